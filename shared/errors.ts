@@ -1,0 +1,22 @@
+/** The request cannot be run as it stands, and nothing has been changed. The command exits with 2. */
+export class Refusal extends Error {
+  override readonly name = 'Refusal';
+}
+
+/** An input cannot be read as its format says. Trying again would not help, so it is not retried. */
+export class InputError extends Error {
+  override readonly name = 'InputError';
+  readonly path: string;
+  readonly offset: number;
+
+  /** `problem` gives the cause and what to do about it. The engine adds the file and the offset. */
+  constructor(path: string, offset: number, problem: string) {
+    super(problem);
+    this.path = path;
+    this.offset = offset;
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

@@ -1,0 +1,56 @@
+import type { InputError } from '../errors.ts';
+import type { Json } from '../json.ts';
+
+/** One input file, pinned to the version that the run was planned on. */
+export interface InputFile {
+  readonly path: string;
+  readonly size: number;
+  /** The bytes from `start` up to `end`, or up to the end of the file if that comes first. */
+  read(start: number, end: number): Promise<Buffer>;
+  /**
+   * The bytes from `start` to the end of the file, in chunks of any size that are the caller's to keep. Stop when
+   * you have enough. It reads ahead as far as `expectedEnd`, and past that only as it is asked.
+   */
+  stream(start: number, expectedEnd: number): AsyncIterable<Buffer>;
+}
+
+/** A byte range of a file. A file's splits cover it with no gap or overlap, and may cut it anywhere. */
+export interface FileSplit {
+  readonly file: InputFile;
+  readonly start: number;
+  readonly end: number;
+  /** What `survey` returned for each earlier split of this file, in order. */
+  readonly surveys: readonly Json[];
+}
+
+/** Consecutive records. They travel in batches so that a record costs no promise. */
+export interface Batch<Record> {
+  readonly records: readonly Record[];
+  /** The byte offset of `records[index]`. Asked for rarely or in rising order, so it can be worked out lazily. */
+  offsetOf(index: number): number;
+}
+
+/** Turns files into records. Over all the splits of a file, each record must come out exactly once. */
+export interface FileReader<Record> {
+  /** False gives each file to one task, whole. Files named `*.gz` are never split. */
+  readonly splittable: boolean;
+  /**
+   * For formats in which a split cannot be understood without what came before it. It runs first, over every
+   * split but the last of each file, with no `surveys`, and returns a few bytes of summary.
+   */
+  readonly survey?: (split: FileSplit) => Promise<Json>;
+  /**
+   * Yield an `InputError` in place of a record that cannot be parsed, and go on: `--skip-bad-records` can pass
+   * it. Throw one if the rest of the file cannot be trusted.
+   */
+  readonly read: (split: FileSplit) => AsyncIterable<Batch<Record> | InputError>;
+}
+
+/** A reader that is not backed by files. Each split becomes one map task. */
+export interface SourceReader<Record, Split extends Json = Json> {
+  splits(params: Readonly<{ [name: string]: string }>): readonly Split[] | Promise<readonly Split[]>;
+  /** Must give the same records, in the same order, each time it is called with a split. */
+  read(split: Split): Iterable<Record> | AsyncIterable<Record>;
+}
+
+export type Reader<Record> = FileReader<Record> | SourceReader<Record>;

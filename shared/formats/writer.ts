@@ -1,0 +1,28 @@
+/** One output file. Writes are buffered, and the bytes are copied before the call returns. */
+export interface OutputFile {
+  /** A string is written as UTF-8. */
+  write(data: string | Uint8Array): void;
+}
+
+/** Where one task's rows go. */
+export interface Part {
+  /**
+   * The task's file, `part-00003` plus the writer's extension, in `folder` of the output (default: the top).
+   * It exists from the first call on, and each call with one folder gives the same file.
+   */
+  file(folder?: string): OutputFile;
+}
+
+export interface RowWriter<Key, Value> {
+  /** `value` is `undefined` after `emit(key)`. Both may be mutated once this returns. Throw to refuse a row. */
+  readonly write: (key: Key, value: Value) => void;
+  readonly close?: () => void | Promise<void>;
+}
+
+/** Turns a task's output pairs into files. */
+export interface Writer<Key = unknown, Value = unknown> {
+  /** Such as `.tsv` or `.jsonl.gz`. */
+  readonly extension: string;
+  /** Called once per attempt, even if it has no rows. */
+  readonly open: (part: Part) => RowWriter<Key, Value> | Promise<RowWriter<Key, Value>>;
+}

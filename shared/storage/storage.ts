@@ -1,0 +1,118 @@
+/** A file or an S3 object. A `url` is an absolute path or `s3://bucket/key`, with nothing escaped. */
+export interface StoredObject {
+  url: string;
+  size: number;
+  /** Changes when the content does: the ETag, or on disk the size and modification time. */
+  version: string;
+  /** In an S3 archive class and not restored, so it cannot be read. */
+  archived?: boolean;
+}
+
+/** Bytes `start` up to, but not including, `end`. */
+export interface ByteRange {
+  start: number;
+  end: number;
+}
+
+/** A range of a stored object. With a `version`, reading any other version throws `ObjectChanged`. */
+export interface Extent extends ByteRange {
+  url: string;
+  version?: string;
+}
+
+/** A range of a file on this machine. */
+export interface LocalExtent extends ByteRange {
+  path: string;
+}
+
+export interface Fetched {
+  extent: LocalExtent;
+  /** Call when done reading. Deletes a download; throws `ObjectChanged` if a file read in place has changed. */
+  release(): Promise<void>;
+}
+
+/** A write that nobody can see until it is completed. Plain JSON, so another process can finish or abort it. */
+export interface Upload {
+  url: string;
+  id: string;
+  /** Unique to the attempt that made it, so that `completeUpload` can recognise its own object. */
+  owner: string;
+}
+
+export interface FilledUpload extends Upload {
+  size: number;
+  parts: { etag: string; checksum?: string }[];
+}
+
+export interface ListOptions {
+  /** Leaves out a file or folder, and all below it, given its path relative to the listed folder. */
+  skip?: (relativePath: string, isFolder: boolean) => boolean;
+}
+
+/**
+ * Everything the engine asks of disk or S3. Each call rides out passing faults by itself, and may be repeated
+ * after a lost response. Readers never see half of a write. Folders come into being as they are needed.
+ */
+export interface Storage {
+  /** Pages of every file below `folder`, in no set order. No folder markers; `logs` never matches `logs-old/`. */
+  list(folder: string, options?: ListOptions): AsyncIterable<StoredObject[]>;
+  /** `undefined` if there is no such file. A folder is not a file. */
+  head(url: string): Promise<StoredObject | undefined>;
+  /** A small object, or exactly `range` of one. Throws `ObjectMissing` if it is absent or ends too soon. */
+  read(url: string, range?: ByteRange): Promise<Buffer>;
+  write(url: string, bytes: Uint8Array): Promise<void>;
+  /** Writes only if `url` is absent. True if it now holds these bytes, so a repeat never loses to itself. */
+  create(url: string, bytes: Uint8Array): Promise<boolean>;
+  /** Absent files count as removed. */
+  remove(urls: string[]): Promise<void>;
+  removeFolder(folder: string): Promise<void>;
+  /** Removes each of `folders` that holds nothing. S3 has no folders, so there it does nothing. */
+  pruneFolders(folders: string[]): Promise<void>;
+
+  /** Makes `extent` readable on this machine: in place if it is on disk, else downloaded to `scratchFile`. */
+  fetch(extent: Extent, scratchFile: string, signal?: AbortSignal): Promise<Fetched>;
+  /** Moves a local file of any size to `url`. */
+  store(file: string, url: string, signal?: AbortSignal): Promise<void>;
+
+  /** On disk the bytes wait at the path `holding`; on S3, in an open multipart upload to `url`. */
+  beginUpload(url: string, owner: string, holding: string): Promise<Upload>;
+  /** Moves a local file, which is not empty, into the upload. */
+  fillUpload(upload: Upload, file: string, signal?: AbortSignal): Promise<FilledUpload>;
+  /** Replaces what `url` held. Repeatable. Throws `ObjectMissing` unless `url` ends up holding this upload. */
+  completeUpload(upload: FilledUpload): Promise<void>;
+  /** Does nothing to an upload that is already completed or aborted. */
+  abortUpload(upload: Upload): Promise<void>;
+}
+
+class StorageError extends Error {
+  readonly url: string;
+
+  constructor(url: string, problem: string, options?: ErrorOptions) {
+    super(`${url} ${problem}`, options);
+    this.url = url;
+  }
+}
+
+export class ObjectMissing extends StorageError {
+  override readonly name = 'ObjectMissing';
+
+  constructor(url: string, options?: ErrorOptions) {
+    super(url, 'is missing or cut short', options);
+  }
+}
+
+export class ObjectChanged extends StorageError {
+  override readonly name = 'ObjectChanged';
+
+  constructor(url: string, options?: ErrorOptions) {
+    super(url, 'changed after the run was planned', options);
+  }
+}
+
+export class AccessDenied extends StorageError {
+  override readonly name = 'AccessDenied';
+
+  constructor(url: string, options?: ErrorOptions) {
+    super(url, 'is forbidden: check its permissions', options);
+  }
+}
