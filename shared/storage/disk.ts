@@ -1,0 +1,191 @@
+import {
+  accessSync,
+  closeSync,
+  constants,
+  existsSync,
+  linkSync,
+  openSync,
+  readFileSync,
+  readSync,
+  renameSync,
+  rmdirSync,
+  writeFileSync,
+} from 'node:fs';
+import { rm } from 'node:fs/promises';
+import {
+  draftFor,
+  explainDiskError,
+  hasCode,
+  inFolderOf,
+  isAbsent,
+  moveFile,
+  removeFile,
+  statOf,
+  versionOf,
+} from './disk-files.ts';
+import { filesBelow } from './disk-listing.ts';
+import * as uploads from './disk-uploads.ts';
+import {
+  type ByteRange,
+  type Extent,
+  type Fetched,
+  type FilledUpload,
+  type ListOptions,
+  ObjectChanged,
+  ObjectMissing,
+  type Storage,
+  type StoredObject,
+  type Upload,
+} from './storage.ts';
+
+const PAGE_SIZE = 1000;
+
+/** Small calls are synchronous inside: a trip through Node's thread pool costs more than the call itself. */
+export class DiskStorage implements Storage {
+  async *list(folder: string, options: ListOptions = {}): AsyncIterable<StoredObject[]> {
+    let page: StoredObject[] = [];
+    for (const file of filesBelow(folder, options)) {
+      if (page.push(file) < PAGE_SIZE) continue;
+      yield page;
+      page = [];
+    }
+    if (page.length > 0) yield page;
+  }
+
+  async head(url: string): Promise<StoredObject | undefined> {
+    const stats = statOf(url);
+    return stats?.isFile() ? { url, size: Number(stats.size), version: versionOf(stats) } : undefined;
+  }
+
+  async read(url: string, range?: ByteRange): Promise<Buffer> {
+    if (range && range.end <= range.start) return Buffer.alloc(0);
+    try {
+      return range ? readRange(url, range) : readFileSync(url);
+    } catch (error) {
+      throw explainReadError(error, url);
+    }
+  }
+
+  async write(url: string, bytes: Uint8Array): Promise<void> {
+    await withDraft(url, bytes, (draft) => renameSync(draft, url));
+  }
+
+  async create(url: string, bytes: Uint8Array): Promise<boolean> {
+    return withDraft(url, bytes, (draft) => {
+      try {
+        linkOrWrite(draft, url, bytes);
+        return true;
+      } catch (error) {
+        if (!hasCode(error, 'EEXIST')) throw error;
+        return readFileSync(url).equals(bytes);
+      }
+    });
+  }
+
+  async remove(urls: string[]): Promise<void> {
+    for (const url of urls) removeFile(url);
+  }
+
+  async removeFolder(folder: string): Promise<void> {
+    if (!statOf(folder)?.isDirectory()) return;
+    try {
+      // The retries outlast a late writer that refills a folder between its emptying and its removal.
+      await rm(folder, { recursive: true, force: true, maxRetries: 20, retryDelay: 10 });
+    } catch (error) {
+      throw explainDiskError(error, folder);
+    }
+  }
+
+  async pruneFolders(folders: string[]): Promise<void> {
+    const deepestFirst = folders.toSorted((a, b) => b.length - a.length);
+    for (const folder of deepestFirst) {
+      try {
+        rmdirSync(folder);
+      } catch (error) {
+        if (!isAbsent(error) && !hasCode(error, 'ENOTEMPTY', 'EEXIST', 'EBUSY')) throw explainDiskError(error, folder);
+      }
+    }
+  }
+
+  async fetch({ url, start, end, version }: Extent, _scratchFile: string, signal?: AbortSignal): Promise<Fetched> {
+    signal?.throwIfAborted();
+    const found = await this.head(url);
+    if (!found) throw new ObjectMissing(url);
+    if (version !== undefined && found.version !== version) throw new ObjectChanged(url);
+    if (found.size < end) throw new ObjectMissing(url);
+    try {
+      accessSync(url, constants.R_OK);
+    } catch (error) {
+      throw explainReadError(error, url);
+    }
+    const release = async (): Promise<void> => {
+      if (version !== undefined && (await this.head(url))?.version !== version) throw new ObjectChanged(url);
+    };
+    return { extent: { path: url, start, end }, release };
+  }
+
+  async store(file: string, url: string, signal?: AbortSignal): Promise<void> {
+    signal?.throwIfAborted();
+    const isRepeat = !existsSync(file) && existsSync(url);
+    if (!isRepeat) await moveFile(file, url);
+  }
+
+  async beginUpload(url: string, owner: string, holding: string): Promise<Upload> {
+    return uploads.beginUpload(url, owner, holding);
+  }
+
+  async fillUpload(upload: Upload, file: string, signal?: AbortSignal): Promise<FilledUpload> {
+    signal?.throwIfAborted();
+    return uploads.fillUpload(upload, file);
+  }
+
+  async completeUpload(upload: FilledUpload): Promise<void> {
+    await uploads.completeUpload(upload);
+  }
+
+  async abortUpload(upload: Upload): Promise<void> {
+    uploads.abortUpload(upload);
+  }
+}
+
+function explainReadError(error: unknown, url: string): unknown {
+  if (isAbsent(error) || hasCode(error, 'EISDIR')) return new ObjectMissing(url, { cause: error });
+  return explainDiskError(error, url);
+}
+
+function readRange(file: string, { start, end }: ByteRange): Buffer {
+  const bytes = Buffer.allocUnsafe(end - start);
+  const descriptor = openSync(file, 'r');
+  try {
+    for (let filled = 0; filled < bytes.length; ) {
+      const count = readSync(descriptor, bytes, filled, bytes.length - filled, start + filled);
+      if (count === 0) throw new ObjectMissing(file);
+      filled += count;
+    }
+    return bytes;
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+function withDraft<Result>(file: string, bytes: Uint8Array, show: (draft: string) => Result): Promise<Result> {
+  return inFolderOf(file, () => {
+    const draft = draftFor(file);
+    try {
+      writeFileSync(draft, bytes);
+      return show(draft);
+    } finally {
+      if (existsSync(draft)) removeFile(draft);
+    }
+  });
+}
+
+/** Fails with EEXIST if `file` exists. Without hard links, as on exFAT, there is still only one winner. */
+function linkOrWrite(draft: string, file: string, bytes: Uint8Array): void {
+  try {
+    linkSync(draft, file);
+  } catch (error) {
+    if (!hasCode(error, 'EPERM', 'ENOTSUP', 'ENOSYS')) throw error;
+    writeFileSync(file, bytes, { flag: 'wx' });
+  }
+}
