@@ -1,0 +1,90 @@
+import { InputError } from '../../errors.ts';
+import { KB } from '../../units.ts';
+import type { FileSplit } from '../reader.ts';
+import { ChunkQueue } from './chunk-queue.ts';
+import { isGzip } from './signatures.ts';
+
+/** Every split looks at this much of the start of its file, so all of them come to the same view of it. */
+export const HEAD_SIZE = 4 * KB;
+
+/** A file's bytes, after any gunzipping, as one split sees them. */
+export interface Content {
+  readonly path: string;
+  /** The split's range. In a gzip file it has no end. */
+  readonly start: number;
+  readonly end: number;
+  /** The first `length` bytes of the file, or all if there are fewer. Call it before `from`. */
+  head(length: number): Promise<Buffer>;
+  /** The bytes from `offset` on. Call it once, with an offset that is within the head or near the split's start. */
+  from(offset: number): Promise<ChunkQueue>;
+}
+
+/** Runs `read` on the split's content and then lets go of the file. A gzip file falls whole to its first split. */
+export async function* withContent<Item>(
+  split: FileSplit,
+  read: (content: Content) => AsyncIterable<Item>,
+): AsyncGenerator<Item> {
+  const { file, start, end } = split;
+  const opened: ChunkQueue[] = [];
+  const open = (chunks: AsyncIterable<Buffer>): ChunkQueue => {
+    const queue = new ChunkQueue(chunks);
+    opened.unshift(queue);
+    return queue;
+  };
+
+  try {
+    if (start <= HEAD_SIZE) {
+      // The head and the split lie so close that one request serves both.
+      const queue = open(file.stream(0, Math.min(file.size, Math.max(end, HEAD_SIZE))));
+      if (!isGzip(await queue.peek(3))) yield* read(queuedContent(file.path, queue, start, end));
+      else if (start === 0) yield* read(queuedContent(file.path, open(gunzip(file.path, queue)), 0, Infinity));
+      return;
+    }
+    let known = await file.read(0, HEAD_SIZE);
+    if (isGzip(known)) return;
+    yield* read({
+      path: file.path,
+      start,
+      end,
+      async head(length) {
+        if (known.length < Math.min(length, file.size)) known = await file.read(0, length);
+        return known.subarray(0, length);
+      },
+      from: async (offset) => open(file.stream(offset, Math.max(offset, end))),
+    });
+  } finally {
+    for (const queue of opened) await queue.close();
+  }
+}
+
+/** Content whose bytes, from the first on, are in `queue`. */
+export function queuedContent(path: string, queue: ChunkQueue, start: number, end: number): Content {
+  return {
+    path,
+    start,
+    end,
+    head: (length) => queue.peek(length),
+    async from(offset) {
+      await queue.take(offset);
+      return queue;
+    },
+  };
+}
+
+async function* gunzip(path: string, compressed: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+  const [{ createGunzip }, { pipeline }] = await Promise.all([import('node:zlib'), import('node:stream/promises')]);
+  const unzipped = createGunzip({ chunkSize: 64 * KB });
+  // A failure on either side destroys `unzipped`, so the loop below is what reports it.
+  pipeline(compressed, unzipped).catch(() => {});
+  let offset = 0;
+  try {
+    for await (const chunk of unzipped as AsyncIterable<Buffer>) {
+      yield chunk;
+      offset += chunk.length;
+    }
+  } catch (error) {
+    if (!(error instanceof Error && 'code' in error && String(error.code).startsWith('Z_'))) throw error;
+    const fault = error.code === 'Z_BUF_ERROR' ? 'cut short' : 'damaged';
+    throw new InputError(path, offset, `The gzip data is ${fault} (${error.message}). Get a whole copy of the file.`);
+  }
+}

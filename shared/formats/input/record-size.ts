@@ -1,0 +1,14 @@
+import { MB, parseSize, showSize } from '../../units.ts';
+
+export interface RecordSizeOptions {
+  /** A larger record fails the task before it can fill the memory. Default: `'64MB'`. */
+  maxRecordSize?: string | number;
+}
+
+export function recordLimit(options: RecordSizeOptions): number {
+  return parseSize(options.maxRecordSize ?? 64 * MB);
+}
+
+export function tooLarge(what: string, limit: number): string {
+  return `${what} is larger than ${showSize(limit)}. If that is as it should be, raise the reader's maxRecordSize.`;
+}

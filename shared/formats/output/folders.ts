@@ -1,0 +1,88 @@
+import { Refusal } from '../../errors.ts';
+import { either, isPlainObject, names, type Rule, show } from '../options.ts';
+import { bareText, Unwritable } from './json-text.ts';
+
+export type FolderValue = string | number | bigint | boolean | Date | null;
+
+export interface LayoutOptions<Key, Value> {
+  /**
+   * Lays rows out Hive-style, as in `dt=2026-01-02/part-00000`. Give fields of the row, or a function that returns
+   * the folder names and values, outermost first. Default: every part at the top of the output.
+   */
+  folders?: readonly string[] | ((key: Key, value: Value) => Readonly<Record<string, FolderValue>>);
+}
+
+export const foldersRule: Rule = either(names, {
+  expected: 'a function',
+  accepts: (value) => typeof value === 'function',
+});
+
+const NO_VALUE = '__HIVE_DEFAULT_PARTITION__';
+const MAX_NAME_BYTES = 255;
+/** What Hive escapes, and the three more that Windows forbids. */
+const SPECIAL = /[^ -~\u0080-\uffff]|["#%'*/:=?\\{[\]^<>|]/g;
+
+/** What `jsonl`, `csv` and `parquet` write: the value, or the key after `emit(key)`. */
+export function rowOf(key: unknown, value: unknown): unknown {
+  return value === undefined ? key : value;
+}
+
+export function rowName(value: unknown): string {
+  return value === undefined ? 'key' : 'value';
+}
+
+/** Gives each pair its folder. `undefined` if there is no layout. */
+export function layoutOf<Key, Value>({
+  folders,
+}: LayoutOptions<Key, Value>): ((key: Key, value: Value) => string) | undefined {
+  if (folders === undefined) return undefined;
+  if (typeof folders === 'function') {
+    return (key, value) => {
+      const fields: unknown = folders(key, value);
+      if (isPlainObject(fields) && Object.keys(fields).length > 0) return pathOf(Object.keys(fields), fields);
+      throw new TypeError(`folders must return an object such as { dt: '2026-01-02' }, not ${show(fields)}.`);
+    };
+  }
+  for (const name of folders) checkName(name);
+  return (key, value) => {
+    const row = rowOf(key, value);
+    if (isPlainObject(row)) return pathOf(folders, row);
+    throw new TypeError(`folders names fields, but the row is ${show(row)}. Emit an object, or give a function.`);
+  };
+}
+
+function checkName(name: string): void {
+  if (/^[^_.]/.test(name)) return;
+  throw new Refusal(`"${name}" cannot name a folder: readers pass over names that are empty or start with _ or a dot.`);
+}
+
+function pathOf(levels: readonly string[], fields: Record<string, unknown>): string {
+  return levels.map((name) => folderName(name, fields[name])).join('/');
+}
+
+function folderName(name: string, value: unknown): string {
+  checkName(name);
+  try {
+    const folder = `${escaped(bareText(name))}=${valueText(value)}`;
+    if (Buffer.byteLength(folder) <= MAX_NAME_BYTES) return folder;
+    throw new Unwritable(`${show(value)} makes a name of more than ${MAX_NAME_BYTES} bytes.`);
+  } catch (error) {
+    throw Unwritable.explain(error, `the folder for "${name}"`);
+  }
+}
+
+function valueText(value: unknown): string {
+  if (value === null || value === '') return NO_VALUE;
+  if (value === NO_VALUE) return `%5F${NO_VALUE.slice(1)}`;
+  if (value === undefined) throw new Unwritable('there is no such field. Emit null for a missing value.');
+  if (value instanceof Date) return escaped(bareText(value).replace('T00:00:00.000Z', ''));
+  if (typeof value === 'object') throw new Unwritable(`${show(value)} is not a string, number, boolean or Date.`);
+  return escaped(bareText(value));
+}
+
+function escaped(text: string): string {
+  return text.replace(
+    SPECIAL,
+    (character) => `%${character.charCodeAt(0).toString(16).toUpperCase().padStart(2, '0')}`,
+  );
+}

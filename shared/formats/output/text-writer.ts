@@ -1,0 +1,81 @@
+import { KB } from '../../units.ts';
+import { flag } from '../options.ts';
+import type { OutputFile, Part, RowWriter, Writer } from '../writer.ts';
+import { type BufferedPart, bufferedPart } from './buffered-files.ts';
+import { foldersRule, type LayoutOptions, layoutOf } from './folders.ts';
+
+export interface OutputOptions<Key, Value> extends LayoutOptions<Key, Value> {
+  /** Compresses each part and adds `.gz` to its name. Default: false. */
+  gzip?: boolean;
+}
+
+export const outputRules = { gzip: flag, folders: foldersRule };
+
+const MEMBER_SIZE = 500 * KB;
+const OS_FIELD = 9;
+const UNKNOWN_OS = 255;
+
+/** Each file becomes a series of gzip members, which every gzip reader takes as one stream. */
+export async function gzipPart(part: Part): Promise<BufferedPart> {
+  const { gzipSync } = await import('node:zlib');
+  return bufferedPart(part, MEMBER_SIZE, (bytes) => {
+    const member = gzipSync(bytes);
+    // zlib notes the operating system here, which would make a laptop's bytes differ from Lambda's.
+    member[OS_FIELD] = UNKNOWN_OS;
+    return member;
+  });
+}
+
+/** One attempt's way of turning pairs into text. */
+export interface LineFormat<Key, Value> {
+  /** With its line break. Throws to refuse the row. */
+  line(key: Key, value: Value): string;
+  /** What each file starts with. Asked after the file's first line is made, or at the end if it has none. */
+  header?(): string;
+}
+
+/** A writer of lines, with gzip and the folder layout as `options` ask. */
+export function textWriter<Key, Value>(
+  extension: string,
+  options: OutputOptions<Key, Value>,
+  makeFormat: () => LineFormat<Key, Value>,
+): Writer<Key, Value> {
+  const layout = layoutOf(options);
+
+  function open(part: Part, finish?: () => void): RowWriter<Key, Value> {
+    const { line, header } = makeFormat();
+    const only = layout ? undefined : part.file();
+    if (only && !header) return { write: (key, value) => only.write(line(key, value)), close: () => finish?.() };
+
+    const files = new Map<string | undefined, OutputFile>();
+    const fileIn = (folder: string | undefined): OutputFile => {
+      let file = files.get(folder);
+      if (!file) {
+        file = part.file(folder);
+        files.set(folder, file);
+        if (header) file.write(header());
+      }
+      return file;
+    };
+    return {
+      write(key, value) {
+        const folder = layout?.(key, value);
+        const text = line(key, value);
+        fileIn(folder).write(text);
+      },
+      close() {
+        if (only) fileIn(undefined);
+        finish?.();
+      },
+    };
+  }
+
+  if (!options.gzip) return { extension, open: (part) => open(part) };
+  return {
+    extension: `${extension}.gz`,
+    async open(part) {
+      const zipped = await gzipPart(part);
+      return open(zipped, zipped.close);
+    },
+  };
+}

@@ -1,0 +1,87 @@
+import { InputError } from '../../errors.ts';
+import { KB } from '../../units.ts';
+import { tooLarge } from '../input/record-size.ts';
+import type { TextSource } from './text-source.ts';
+
+export const LF = 0x0a;
+export const CR = 0x0d;
+
+/** Large enough to spread the cost of decoding, and small enough that a batch dies young in the heap. */
+const BLOCK_SIZE = 64 * KB;
+
+/** Whole records, not yet decoded. Only the last of a file may lack its line break. */
+export interface Block {
+  readonly bytes: Buffer;
+  readonly offset: number;
+}
+
+/**
+ * Finds where records end: just past a CR or LF that ends one, or -1. It is shown consecutive stretches of the
+ * file, each starting at the end it last found or else where the previous stretch stopped.
+ */
+export interface RecordEnds {
+  first(bytes: Buffer): number;
+  last(bytes: Buffer): number;
+  /** Why the current record might not be ending, for a message. */
+  hint?(): string;
+}
+
+/**
+ * The records of one split, of those that begin at `firstRecord` or later. A split owns the records that begin
+ * in (start, end], and the first split also the one at 0, so no split has to look behind its start:
+ *
+ *     a a \n b b \r \n c c \n d d
+ *     [    split 0    )[ split 1 )       0 reads a and b; 1 reads c and d
+ */
+export async function* blocksOf(source: TextSource, firstRecord: number, ends: RecordEnds): AsyncGenerator<Block> {
+  const { content, maxRecordSize, widthOf } = source;
+  if (content.end < firstRecord) return;
+  // No record that fits in a window is too large, so only those that span windows need measuring.
+  const windowSize = Math.min(BLOCK_SIZE, maxRecordSize + 1);
+  let skipping = content.start > 0 && content.start >= firstRecord;
+  let position = skipping ? content.start : widthOf(await content.head(firstRecord), 0, firstRecord);
+  let recordStart = position;
+  let afterCarriageReturn = false;
+  let pieces: Buffer[] = [];
+  let piecesSize = 0;
+
+  for await (const chunk of await content.from(skipping ? content.start : firstRecord)) {
+    for (let at = 0; at < chunk.length; ) {
+      let length = 1;
+      if (afterCarriageReturn && chunk[at] === LF) {
+        afterCarriageReturn = false;
+        recordStart += widthOf(chunk, at, at + 1);
+      } else {
+        const room = content.end - position;
+        const window = chunk.subarray(at, at + (room > 0 ? Math.min(room, windowSize) : windowSize));
+        const oneRecord = skipping || piecesSize > 0 || room <= 0;
+        const cut = oneRecord ? ends.first(window) : ends.last(window);
+        length = cut < 0 ? window.length : cut;
+        afterCarriageReturn = cut > 0 && window[cut - 1] === CR;
+        if (!skipping) {
+          pieces.push(window.subarray(0, length));
+          piecesSize += length;
+          if (piecesSize - (cut < 0 ? 0 : 1) > maxRecordSize) {
+            throw new InputError(
+              content.path,
+              recordStart,
+              (ends.hint?.() ?? '') + tooLarge('The record', maxRecordSize),
+            );
+          }
+        }
+        if (cut > 0) {
+          const bytes = pieces.length === 1 ? pieces[0] : Buffer.concat(pieces);
+          pieces = [];
+          piecesSize = 0;
+          if (!skipping) yield { bytes, offset: recordStart };
+          skipping = false;
+          recordStart = position + widthOf(chunk, at, at + cut);
+        }
+      }
+      position += widthOf(chunk, at, at + length);
+      at += length;
+      if (skipping ? position >= content.end : recordStart > content.end) return;
+    }
+  }
+  if (piecesSize > 0) yield { bytes: Buffer.concat(pieces), offset: recordStart };
+}

@@ -1,0 +1,94 @@
+import { InputError } from '../../errors.ts';
+import { ChunkQueue } from '../input/chunk-queue.ts';
+import { type Content, HEAD_SIZE, queuedContent, withContent } from '../input/content.ts';
+import { type RecordSizeOptions, recordLimit } from '../input/record-size.ts';
+import { describeBinary } from '../input/signatures.ts';
+import { size, text } from '../options.ts';
+import type { FileSplit } from '../reader.ts';
+import { Encoding } from './encoding.ts';
+
+export interface TextOptions extends RecordSizeOptions {
+  /** A `TextDecoder` label, such as `'windows-1252'` or `'utf-16le'`. Default: UTF-8. */
+  encoding?: string;
+}
+
+export const textRules = { encoding: text, maxRecordSize: size };
+
+/** Text in which line breaks, quotes and delimiters are single ASCII bytes. */
+export interface TextSource {
+  readonly content: Content;
+  readonly encoding: Encoding;
+  readonly maxRecordSize: number;
+  /** Where the text begins in `content`: past any BOM. */
+  readonly textStart: number;
+  /** How many bytes of the file lie behind `bytes[from, to)` of the content. */
+  widthOf(bytes: Buffer, from: number, to: number): number;
+}
+
+export interface TextFormat {
+  readonly splittable: boolean;
+  open<Item>(split: FileSplit, read: (source: TextSource) => AsyncIterable<Item>): AsyncGenerator<Item>;
+}
+
+const BOMS = [
+  ['\xff\xfe\x00\x00', 'utf-32le'],
+  ['\x00\x00\xfe\xff', 'utf-32be'],
+  ['\xef\xbb\xbf', 'utf-8'],
+  ['\xff\xfe', 'utf-16le'],
+  ['\xfe\xff', 'utf-16be'],
+];
+
+/** What every text reader does before it looks for records. */
+export function textFormat(options: TextOptions): TextFormat {
+  const declared = new Encoding(options.encoding ?? 'utf-8');
+  const encoding = declared.splittable ? declared : new Encoding('utf-8');
+  const maxRecordSize = recordLimit(options);
+  const widthOf = declared.name.startsWith('utf-16') ? utf16Width : byteWidth;
+
+  return {
+    splittable: declared.splittable,
+    open: (split, read) =>
+      withContent(split, async function* (raw) {
+        const problem = whyNotText(await raw.head(HEAD_SIZE), options.encoding && declared.name);
+        if (problem) throw new InputError(raw.path, 0, problem);
+        const content = declared.splittable
+          ? raw
+          : queuedContent(raw.path, new ChunkQueue(declared.toUtf8(raw.path, await raw.from(0))), 0, Infinity);
+        const textStart = bomOf(await content.head(3)) === 'utf-8' ? 3 : 0;
+        yield* read({ content, encoding, maxRecordSize, textStart, widthOf });
+      }),
+  };
+}
+
+function bomOf(head: Buffer): string | undefined {
+  const start = head.toString('latin1', 0, 4);
+  return BOMS.find(([bom]) => start.startsWith(bom))?.[1];
+}
+
+function whyNotText(head: Buffer, declared: string | undefined): string | undefined {
+  const marked = bomOf(head);
+  if (marked && marked !== (declared ?? 'utf-8')) {
+    const advice = marked.startsWith('utf-32') ? 'Save it as UTF-8.' : `Give the reader { encoding: '${marked}' }.`;
+    return `The file starts with a ${marked.toUpperCase()} byte order mark. ${advice}`;
+  }
+  const binary = describeBinary(head);
+  if (binary || declared || !head.includes(0)) return binary;
+  return (
+    'The file holds NUL bytes, so it looks binary: readers.wholeFile() and readers.fixedLength() read bytes. ' +
+    "If it is text, name its encoding, such as { encoding: 'utf-16le' } or { encoding: 'utf-8' }."
+  );
+}
+
+function byteWidth(_bytes: Buffer, from: number, to: number): number {
+  return to - from;
+}
+
+/** Counts each character at its first UTF-8 byte, so the range may cut through one. */
+function utf16Width(bytes: Buffer, from: number, to: number): number {
+  let width = 0;
+  for (let at = from; at < to; at++) {
+    if (bytes[at] >= 0xf0) width += 4;
+    else if (bytes[at] < 0x80 || bytes[at] >= 0xc0) width += 2;
+  }
+  return width;
+}
