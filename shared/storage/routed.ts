@@ -1,7 +1,39 @@
-import type { Meter } from '../aws/meter.ts';
+import type { AdapterOptions } from '../aws/client-settings.ts';
 import { DiskStorage } from './disk.ts';
 import type { Storage } from './storage.ts';
+import { isS3 } from './urls.ts';
 
-export function openStorage(_options: { meter?: Meter } = {}): Storage {
-  return new DiskStorage();
+/** Sends each url to disk or S3. The AWS SDK is slow to load, so that waits for the first `s3://` url. */
+export function openStorage(options: AdapterOptions = {}): Storage {
+  const disk = new DiskStorage();
+  let s3: Promise<Storage> | undefined;
+
+  async function storageOf(url: string): Promise<Storage> {
+    if (!isS3(url)) return disk;
+    s3 ??= import('./s3.ts').then(({ S3Storage }) => new S3Storage(options));
+    return s3;
+  }
+
+  return {
+    async *list(folder, listOptions) {
+      yield* (await storageOf(folder)).list(folder, listOptions);
+    },
+    head: async (url) => (await storageOf(url)).head(url),
+    read: async (url, range) => (await storageOf(url)).read(url, range),
+    write: async (url, bytes) => (await storageOf(url)).write(url, bytes),
+    create: async (url, bytes) => (await storageOf(url)).create(url, bytes),
+    async remove(urls) {
+      await disk.remove(urls.filter((url) => !isS3(url)));
+      const objects = urls.filter(isS3);
+      if (objects.length > 0) await (await storageOf(objects[0])).remove(objects);
+    },
+    removeFolder: async (folder) => (await storageOf(folder)).removeFolder(folder),
+    pruneFolders: (folders) => disk.pruneFolders(folders.filter((folder) => !isS3(folder))),
+    fetch: async (extent, scratchFile, signal) => (await storageOf(extent.url)).fetch(extent, scratchFile, signal),
+    store: async (file, url, signal) => (await storageOf(url)).store(file, url, signal),
+    beginUpload: async (url, owner, holding) => (await storageOf(url)).beginUpload(url, owner, holding),
+    fillUpload: async (upload, file, signal) => (await storageOf(upload.url)).fillUpload(upload, file, signal),
+    completeUpload: async (upload) => (await storageOf(upload.url)).completeUpload(upload),
+    abortUpload: async (upload) => (await storageOf(upload.url)).abortUpload(upload),
+  };
 }

@@ -1,0 +1,58 @@
+const REMEMBERED_LATENCIES = 32;
+/** Until a request has finished, allow for finding credentials and opening a connection. */
+const ASSUMED_LATENCY = 100;
+const TIMES_THE_MEDIAN = 3;
+/** When everything is slow, twins only add to the load. So each request earns a tenth of one, and few can be saved. */
+const CREDIT_PER_REQUEST = 0.1;
+const MAX_CREDIT = 8;
+
+/** Sends a twin of a request that is much slower than its kind usually is, and takes the first answer. */
+export class Hedger {
+  readonly #earliest: number;
+  readonly #latencies: number[] = [];
+  #credit = MAX_CREDIT;
+
+  /** `earliest` is the least wait before a twin, in milliseconds. */
+  constructor(earliest: number) {
+    this.#earliest = earliest;
+  }
+
+  /** `send` must be harmless to apply twice, even late. The loser's signal is aborted; the winner's is not. */
+  async run<Result>(send: (signal: AbortSignal) => Promise<Result>, signal?: AbortSignal): Promise<Result> {
+    const losers = new Set<AbortController>();
+    const start = async (): Promise<{ controller: AbortController; result: Result }> => {
+      const controller = new AbortController();
+      losers.add(controller);
+      const result = await send(signal ? AbortSignal.any([signal, controller.signal]) : controller.signal);
+      return { controller, result };
+    };
+
+    this.#credit = Math.min(MAX_CREDIT, this.#credit + CREDIT_PER_REQUEST);
+    const began = performance.now();
+    let timer: NodeJS.Timeout | undefined;
+    const twin: ReturnType<typeof start> = new Promise((resolve) => {
+      if (this.#earliest === Number.POSITIVE_INFINITY) return;
+      timer = setTimeout(() => this.#spendCredit() && resolve(start()), this.#wait());
+    });
+    try {
+      const winner = await Promise.race([start(), twin]);
+      losers.delete(winner.controller);
+      return winner.result;
+    } finally {
+      clearTimeout(timer);
+      for (const loser of losers) loser.abort();
+      if (this.#latencies.push(performance.now() - began) > REMEMBERED_LATENCIES) this.#latencies.shift();
+    }
+  }
+
+  #wait(): number {
+    const median = this.#latencies.toSorted((a, b) => a - b)[this.#latencies.length >> 1] ?? ASSUMED_LATENCY;
+    return Math.max(this.#earliest, TIMES_THE_MEDIAN * median);
+  }
+
+  #spendCredit(): boolean {
+    if (this.#credit < 1) return false;
+    this.#credit--;
+    return true;
+  }
+}

@@ -1,0 +1,117 @@
+import { S3Client } from '@aws-sdk/client-s3';
+import pLimit, { type LimitFunction } from 'p-limit';
+import { type AdapterOptions, clientSettings, MAX_REQUESTS_IN_FLIGHT } from '../aws/client-settings.ts';
+import { Hedger } from '../aws/hedger.ts';
+import type { Meter, Usage } from '../aws/meter.ts';
+import { BackOff, DEFAULT_PATIENCE, type Patience } from '../aws/patience.ts';
+import { explainS3Error, regionNamedBy, statusOf } from './s3-errors.ts';
+import { parseS3 } from './urls.ts';
+
+export type Request<Output> = (
+  client: S3Client,
+  target: { Bucket: string; Key: string },
+  options: { abortSignal?: AbortSignal },
+) => Promise<Output>;
+
+export interface SendOptions<Output> {
+  signal?: AbortSignal;
+  /** Allows a twin if the request is slow for this kind. Only for requests that are harmless twice, even late. */
+  hedgeAs?: 'read' | 'list' | 'store';
+  /** Reads the response's body, while the request still counts as in flight. */
+  consume?: (output: Output) => Promise<void>;
+}
+
+const WRONG_REGION_STATUSES = [301, 307, 400];
+
+/** The way to S3: finds each bucket's region, bounds the requests in flight, hedges, meters and explains errors. */
+export class S3Connection {
+  readonly #patience: Patience;
+  readonly #meter: Meter | undefined;
+  readonly #inTurn: LimitFunction = pLimit(MAX_REQUESTS_IN_FLIGHT);
+  readonly #hedgers: Record<'read' | 'list' | 'store', Hedger>;
+  readonly #regionsByBucket = new Map<string, string>();
+  readonly #clientsByRegion = new Map<string | undefined, S3Client>();
+
+  constructor({ meter, patience }: AdapterOptions) {
+    this.#patience = { ...DEFAULT_PATIENCE, ...patience };
+    this.#meter = meter;
+    const earliest = this.#patience.earliestHedge;
+    this.#hedgers = { read: new Hedger(earliest), list: new Hedger(earliest), store: new Hedger(earliest) };
+  }
+
+  /** For the faults that the SDK does not retry. */
+  backOff(): BackOff {
+    return new BackOff(this.#patience);
+  }
+
+  send<Output>(url: string, request: Request<Output>, options: SendOptions<Output> = {}): Promise<Output> {
+    const { hedgeAs, consume } = options;
+    // Node warns when more than ten requests listen to one signal, so each gets its own.
+    const signal = options.signal && AbortSignal.any([options.signal]);
+    const sendOne = (abortSignal?: AbortSignal): Promise<Output> => this.#sendToRegion(url, request, abortSignal);
+    return this.#inTurn(async () => {
+      try {
+        const output = await (hedgeAs ? this.#hedgers[hedgeAs].run(sendOne, signal) : sendOne(signal));
+        await consume?.(output);
+        return output;
+      } catch (error) {
+        signal?.throwIfAborted();
+        throw explainS3Error(error, url);
+      }
+    });
+  }
+
+  /**
+   * The SDK's `followRegionRedirects` is redirected anew on every request, and meanwhile changes the region of the
+   * whole client under its other requests. So each bucket's region is remembered, and each region has a client.
+   */
+  async #sendToRegion<Output>(url: string, request: Request<Output>, abortSignal?: AbortSignal): Promise<Output> {
+    const { bucket, key } = parseS3(url);
+    const target = { Bucket: bucket, Key: key };
+    const client = this.#clientFor(this.#regionsByBucket.get(bucket));
+    try {
+      return await request(client, target, { abortSignal });
+    } catch (error) {
+      const region = regionNamedBy(error);
+      const mayBeElsewhere = region && WRONG_REGION_STATUSES.includes(statusOf(error) ?? 0);
+      if (!mayBeElsewhere || region === (await client.config.region())) throw error;
+      this.#regionsByBucket.set(bucket, region);
+      return request(this.#clientFor(region), target, { abortSignal });
+    }
+  }
+
+  #clientFor(region: string | undefined): S3Client {
+    let client = this.#clientsByRegion.get(region);
+    if (!client) {
+      client = new S3Client({
+        ...clientSettings(this.#patience),
+        ...(region && { region }),
+        // With it, each large body opens a connection of its own, outside the bound on sockets.
+        expectContinueHeader: false,
+        // Ranges carry no checksum, and a resumed body could not be checked against the whole object's.
+        responseChecksumValidation: 'WHEN_REQUIRED',
+      });
+      if (this.#meter) meterEachTry(client, this.#meter);
+      this.#clientsByRegion.set(region, client);
+    }
+    return client;
+  }
+}
+
+function meterEachTry(client: S3Client, meter: Meter): void {
+  client.middlewareStack.add(
+    (next, { commandName = '' }) =>
+      (input) => {
+        const kind = priceClassOf(commandName);
+        if (kind) meter.add(kind);
+        return next(input);
+      },
+    // This step lies inside the retry loop.
+    { step: 'deserialize' },
+  );
+}
+
+function priceClassOf(commandName: string): keyof Usage | undefined {
+  if (/^(Delete|Abort)/.test(commandName)) return undefined;
+  return /^(Get|Head)/.test(commandName) ? 's3Reads' : 's3Writes';
+}

@@ -1,0 +1,124 @@
+import { type FileHandle, open } from 'node:fs/promises';
+import {
+  AbortMultipartUploadCommand,
+  CompleteMultipartUploadCommand,
+  CreateMultipartUploadCommand,
+  UploadPartCommand,
+} from '@aws-sdk/client-s3';
+import type { S3Connection } from './s3-connection.ts';
+import { describe } from './s3-listing.ts';
+import { type FilledUpload, ObjectMissing, type Upload } from './storage.ts';
+
+type Part = FilledUpload['parts'][number];
+
+const MEBIBYTE = 1024 * 1024;
+const MAX_PARTS = 10_000;
+const BYTES_IN_FLIGHT = 32 * MEBIBYTE;
+export const SMALLEST_PART = 8 * MEBIBYTE;
+
+export function layOutParts(size: number): { partSize: number; count: number; atOnce: number } {
+  const partSize = Math.max(SMALLEST_PART, Math.ceil(size / MAX_PARTS));
+  const count = Math.ceil(size / partSize);
+  return { partSize, count, atOnce: Math.min(count, Math.max(1, Math.floor(BYTES_IN_FLIGHT / partSize))) };
+}
+
+export async function beginUpload(s3: S3Connection, url: string, owner: string): Promise<Upload> {
+  const settings = { Metadata: { owner: encodeURIComponent(owner) }, ChecksumAlgorithm: 'CRC32' } as const;
+  const { UploadId = '' } = await s3.send(url, (client, target) =>
+    client.send(new CreateMultipartUploadCommand({ ...target, ...settings })),
+  );
+  return { url, id: UploadId, owner };
+}
+
+/** Returns or throws only when no part is in flight, since one that is can survive an abort of the upload. */
+export async function uploadParts(
+  s3: S3Connection,
+  upload: Upload,
+  path: string,
+  signal?: AbortSignal,
+): Promise<FilledUpload> {
+  const file = await open(path);
+  try {
+    const { size } = await file.stat();
+    const { partSize, count, atOnce } = layOutParts(size);
+    const parts: Part[] = [];
+    const failure = new AbortController();
+    const stop = signal ? AbortSignal.any([signal, failure.signal]) : failure.signal;
+    let nextIndex = 0;
+
+    // Each sender reuses one buffer. Fresh ones would pile up far past the bound before being collected.
+    const sendParts = async (): Promise<void> => {
+      const buffer = Buffer.allocUnsafe(Math.min(partSize, size));
+      while (nextIndex < count && !stop.aborted) {
+        const index = nextIndex++;
+        const bytes = buffer.subarray(0, Math.min(partSize, size - index * partSize));
+        if (!(await fill(bytes, file, index * partSize))) throw new ObjectMissing(path);
+        parts[index] = await uploadPart(s3, upload, index + 1, bytes, stop);
+      }
+    };
+    await Promise.all(Array.from({ length: atOnce }, () => sendParts().catch((error) => failure.abort(error))));
+    stop.throwIfAborted();
+    return { ...upload, size, parts };
+  } finally {
+    await file.close();
+  }
+}
+
+export async function completeUpload(s3: S3Connection, upload: FilledUpload): Promise<void> {
+  const Parts = upload.parts.map(({ etag, checksum }, index) => ({
+    PartNumber: index + 1,
+    ETag: etag,
+    ChecksumCRC32: checksum,
+  }));
+  await unlessClosed(
+    s3.send(upload.url, (client, target) =>
+      client.send(new CompleteMultipartUploadCommand({ ...target, UploadId: upload.id, MultipartUpload: { Parts } })),
+    ),
+  );
+  // A repeat may find the upload gone, and a success may have lost to a later write. Only the object can tell.
+  const found = await describe(s3, upload.url);
+  if (found?.metadata.owner !== encodeURIComponent(upload.owner)) throw new ObjectMissing(upload.url);
+}
+
+export async function abortUpload(s3: S3Connection, upload: Upload): Promise<void> {
+  await unlessClosed(
+    s3.send(upload.url, (client, target) =>
+      client.send(new AbortMultipartUploadCommand({ ...target, UploadId: upload.id })),
+    ),
+  );
+}
+
+/** Never hedged: under KMS each copy of a part has its own ETag, so a late twin would spoil the upload. */
+async function uploadPart(
+  s3: S3Connection,
+  upload: Upload,
+  number: number,
+  bytes: Buffer,
+  signal: AbortSignal,
+): Promise<Part> {
+  const part = { UploadId: upload.id, PartNumber: number, Body: bytes, ChecksumAlgorithm: 'CRC32' } as const;
+  const { ETag = '', ChecksumCRC32 } = await s3.send(
+    upload.url,
+    (client, target, options) => client.send(new UploadPartCommand({ ...target, ...part }), options),
+    { signal },
+  );
+  return { etag: ETag, ...(ChecksumCRC32 && { checksum: ChecksumCRC32 }) };
+}
+
+/** False if the file ends too soon. */
+async function fill(bytes: Buffer, file: FileHandle, position: number): Promise<boolean> {
+  for (let filled = 0; filled < bytes.length; ) {
+    const { bytesRead } = await file.read(bytes, filled, bytes.length - filled, position + filled);
+    if (bytesRead === 0) return false;
+    filled += bytesRead;
+  }
+  return true;
+}
+
+async function unlessClosed(request: Promise<unknown>): Promise<void> {
+  try {
+    await request;
+  } catch (error) {
+    if (!(error instanceof ObjectMissing)) throw error;
+  }
+}

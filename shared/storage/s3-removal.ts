@@ -1,0 +1,51 @@
+import { DeleteObjectsCommand } from '@aws-sdk/client-s3';
+import pMap from 'p-map';
+import type { S3Connection } from './s3-connection.ts';
+import { AccessDenied } from './storage.ts';
+import { parseS3 } from './urls.ts';
+
+const KEYS_PER_REQUEST = 1000;
+/** Each key counts against a prefix's 3,500 writes a second. */
+const REQUESTS_AT_ONCE = 3;
+const PASSING_CODES = ['InternalError', 'ServiceUnavailable', 'SlowDown', 'OperationAborted'];
+
+interface Batch {
+  bucket: string;
+  keys: string[];
+}
+
+export async function removeObjects(s3: S3Connection, urls: string[]): Promise<void> {
+  await pMap(batchesOf(urls), (batch) => removeBatch(s3, batch), { concurrency: REQUESTS_AT_ONCE });
+}
+
+function batchesOf(urls: string[]): Batch[] {
+  const batches: Batch[] = [];
+  for (const { bucket, key } of urls.toSorted().map(parseS3)) {
+    const last = batches.at(-1);
+    if (last?.bucket === bucket && last.keys.length < KEYS_PER_REQUEST) last.keys.push(key);
+    else batches.push({ bucket, keys: [key] });
+  }
+  return batches;
+}
+
+/** S3 reports the keys that it could not delete inside a successful response. */
+async function removeBatch(s3: S3Connection, { bucket, keys }: Batch): Promise<void> {
+  const backOff = s3.backOff();
+  for (let remaining = keys; ; ) {
+    const Delete = { Objects: remaining.map((Key) => ({ Key })), Quiet: true };
+    const { Errors = [] } = await s3.send(`s3://${bucket}/${remaining[0]}`, (client) =>
+      client.send(new DeleteObjectsCommand({ Bucket: bucket, Delete })),
+    );
+    const failures = Errors.filter(({ Code }) => Code !== 'NoSuchKey');
+    if (failures.length === 0) return;
+
+    const lasting = failures.find(({ Code = '' }) => !PASSING_CODES.includes(Code));
+    const { Key, Code, Message } = lasting ?? failures[0];
+    const url = `s3://${bucket}/${Key}`;
+    const error =
+      Code === 'AccessDenied' ? new AccessDenied(url) : new Error(`${url} was not deleted: ${Code}: ${Message}`);
+    if (lasting) throw error;
+    await backOff.pause(error);
+    remaining = failures.map(({ Key = '' }) => Key);
+  }
+}

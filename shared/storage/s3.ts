@@ -1,0 +1,184 @@
+import { randomUUID } from 'node:crypto';
+import { closeSync, existsSync, openSync, statSync, writeSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
+import { HeadBucketCommand, PutObjectCommand } from '@aws-sdk/client-s3';
+import type { AdapterOptions } from '../aws/client-settings.ts';
+import { inFolderOf, removeFile } from './disk-files.ts';
+import { S3Connection, type SendOptions } from './s3-connection.ts';
+import { download } from './s3-download.ts';
+import { regionNamedBy, statusOf } from './s3-errors.ts';
+import { describe, filesBelow, objectsBelow } from './s3-listing.ts';
+import * as multipart from './s3-multipart.ts';
+import { removeObjects } from './s3-removal.ts';
+import {
+  type ByteRange,
+  type Extent,
+  type Fetched,
+  type FilledUpload,
+  type ListOptions,
+  ObjectMissing,
+  type Storage,
+  type StoredObject,
+  type Upload,
+} from './storage.ts';
+
+/** Up to this size, a Put's time is mostly latency, and sending it twice costs little bandwidth. */
+const LARGEST_HEDGED_PUT = 1024 * 1024;
+
+export class S3Storage implements Storage {
+  readonly #s3: S3Connection;
+
+  constructor(options: AdapterOptions = {}) {
+    this.#s3 = new S3Connection(options);
+  }
+
+  /** Needs no permission. `undefined` if S3 does not say, as for an absent bucket or on some emulators. */
+  async regionOf(bucket: string): Promise<string | undefined> {
+    try {
+      const found = await this.#s3.send(`s3://${bucket}`, (client) =>
+        client.send(new HeadBucketCommand({ Bucket: bucket })),
+      );
+      return found.BucketRegion;
+    } catch (error) {
+      if (![403, 404].includes(statusOf(error) ?? 0)) throw error;
+      return regionNamedBy(error);
+    }
+  }
+
+  list(folder: string, options: ListOptions = {}): AsyncIterable<StoredObject[]> {
+    return filesBelow(this.#s3, folder, options);
+  }
+
+  async head(url: string): Promise<StoredObject | undefined> {
+    return (await describe(this.#s3, url))?.object;
+  }
+
+  async read(url: string, range?: ByteRange): Promise<Buffer> {
+    if (range && range.end <= range.start) return Buffer.alloc(0);
+    let chunks: Buffer[] = [];
+    const length = await download(this.#s3, { url, range }, (chunk, position) => {
+      if (position === 0) chunks = [];
+      chunks.push(chunk);
+    });
+    return Buffer.concat(chunks, length);
+  }
+
+  async write(url: string, bytes: Uint8Array): Promise<void> {
+    await this.#put(url, { Body: bytes });
+  }
+
+  async create(url: string, bytes: Uint8Array): Promise<boolean> {
+    const backOff = this.#s3.backOff();
+    for (;;) {
+      try {
+        await this.#put(url, { Body: bytes, IfNoneMatch: '*' });
+        return true;
+      } catch (error) {
+        if (!isConflict(error)) throw error;
+        // A 412 may be against this call's own lost success. A 409 does not show that anyone has won.
+        const existing = statusOf(error) === 412 ? await this.#readIfPresent(url) : undefined;
+        if (existing) return existing.equals(bytes);
+        await backOff.pause(error);
+      }
+    }
+  }
+
+  remove(urls: string[]): Promise<void> {
+    return removeObjects(this.#s3, urls);
+  }
+
+  async removeFolder(folder: string): Promise<void> {
+    for await (const objects of objectsBelow(this.#s3, folder)) await this.remove(objects.map(({ url }) => url));
+  }
+
+  async pruneFolders(_folders: string[]): Promise<void> {}
+
+  async fetch({ url, start, end, version }: Extent, scratchFile: string, signal?: AbortSignal): Promise<Fetched> {
+    signal?.throwIfAborted();
+    const file = await inFolderOf(scratchFile, () => openSync(scratchFile, 'w'));
+    const save = (chunk: Buffer, position: number): void => {
+      for (let saved = 0; saved < chunk.length; )
+        saved += writeSync(file, chunk, saved, chunk.length - saved, position + saved);
+    };
+    try {
+      const length = end > start ? await download(this.#s3, { url, range: { start, end }, version }, save, signal) : 0;
+      return { extent: { path: scratchFile, start: 0, end: length }, release: async () => removeFile(scratchFile) };
+    } catch (error) {
+      removeFile(scratchFile);
+      throw error;
+    } finally {
+      closeSync(file);
+    }
+  }
+
+  async store(file: string, url: string, signal?: AbortSignal): Promise<void> {
+    signal?.throwIfAborted();
+    const isRepeat = !existsSync(file) && (await this.head(url));
+    if (isRepeat) return;
+    if (statSync(file).size > multipart.SMALLEST_PART) await this.#storeInParts(file, url, signal);
+    else await this.#storeWhole(await readFile(file), url, signal);
+    removeFile(file);
+  }
+
+  beginUpload(url: string, owner: string, _holding: string): Promise<Upload> {
+    return multipart.beginUpload(this.#s3, url, owner);
+  }
+
+  async fillUpload(upload: Upload, file: string, signal?: AbortSignal): Promise<FilledUpload> {
+    const filled = await multipart.uploadParts(this.#s3, upload, file, signal);
+    removeFile(file);
+    return filled;
+  }
+
+  completeUpload(upload: FilledUpload): Promise<void> {
+    return multipart.completeUpload(this.#s3, upload);
+  }
+
+  abortUpload(upload: Upload): Promise<void> {
+    return multipart.abortUpload(this.#s3, upload);
+  }
+
+  async #storeWhole(bytes: Buffer, url: string, signal?: AbortSignal): Promise<void> {
+    if (bytes.length <= LARGEST_HEDGED_PUT) {
+      try {
+        // The condition is what makes hedging safe: a twin that arrives late cannot undo a newer write.
+        return await this.#put(url, { Body: bytes, IfNoneMatch: '*' }, { signal, hedgeAs: 'store' });
+      } catch (error) {
+        if (!isConflict(error)) throw error;
+      }
+    }
+    await this.#put(url, { Body: bytes }, { signal });
+  }
+
+  async #storeInParts(file: string, url: string, signal?: AbortSignal): Promise<void> {
+    const upload = await multipart.beginUpload(this.#s3, url, randomUUID());
+    try {
+      await this.completeUpload(await multipart.uploadParts(this.#s3, upload, file, signal));
+    } catch (error) {
+      // If this fails too, the first error is the one to tell, and the bucket's lifecycle rule tidies up.
+      await this.abortUpload(upload).catch(() => {});
+      throw error;
+    }
+  }
+
+  async #put(url: string, content: { Body: Uint8Array; IfNoneMatch?: '*' }, how?: SendOptions<unknown>): Promise<void> {
+    await this.#s3.send(
+      url,
+      (client, target, options) => client.send(new PutObjectCommand({ ...target, ...content }), options),
+      how,
+    );
+  }
+
+  async #readIfPresent(url: string): Promise<Buffer | undefined> {
+    try {
+      return await this.read(url);
+    } catch (error) {
+      if (error instanceof ObjectMissing) return undefined;
+      throw error;
+    }
+  }
+}
+
+function isConflict(error: unknown): boolean {
+  return statusOf(error) === 409 || statusOf(error) === 412;
+}
