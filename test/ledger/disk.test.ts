@@ -1,0 +1,139 @@
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
+import { appendFileSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { build } from 'esbuild';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { DiskLedger } from '../../shared/ledger/disk.ts';
+import { tempFolder } from '../support/folders.ts';
+import { key, NEVER } from './helpers.ts';
+
+const DAY = 24 * 60 * 60 * 1000;
+
+function logsIn(folder) {
+  const names = readdirSync(folder, { recursive: true });
+  return names.filter((name) => name.endsWith('.jsonl')).map((name) => `${folder}/${name}`);
+}
+
+test('reading, losing and sweeping create nothing', async () => {
+  const folder = tempFolder();
+  const ledger = new DiskLedger(`${folder}/ledger`);
+  await ledger.get(key);
+  await ledger.list(key.group);
+  await ledger.put(key, 2, 'value', NEVER);
+  await ledger.removeExpired(DAY);
+  expect(readdirSync(folder)).toEqual([]);
+});
+
+test('an entry torn at any byte is read alike by all, and does not spoil the next', async () => {
+  const entry = Buffer.from(`\n${JSON.stringify({ name: 'torn', version: 1, value: 'é', expiresAt: NEVER })}\n`);
+  for (let length = 1; length < entry.length; length++) {
+    const folder = tempFolder();
+    const ledger = new DiskLedger(folder);
+    await ledger.put(key, 1, 'first', NEVER);
+    appendFileSync(logsIn(folder)[0], entry.subarray(0, length));
+    expect(await ledger.list(key.group)).toHaveLength(1);
+    expect(await ledger.put(key, 2, 'second', NEVER)).toBe(true);
+    expect(await new DiskLedger(folder).list(key.group)).toEqual(await ledger.list(key.group));
+  }
+});
+
+test('a ledger whose folder is deleted under it starts afresh', async () => {
+  const folder = `${tempFolder()}/ledger`;
+  const ledger = new DiskLedger(folder);
+  await ledger.put(key, 1, 'old', NEVER);
+  rmSync(folder, { recursive: true });
+  await new DiskLedger(folder).put({ ...key, name: 'other' }, 1, 'new', NEVER);
+  expect(await ledger.list(key.group)).toEqual([{ name: 'other', version: 1, value: 'new' }]);
+});
+
+describe('expiry', () => {
+  test('removes expired items, and the files of groups left empty', async () => {
+    const folder = tempFolder();
+    const ledger = new DiskLedger(folder);
+    await ledger.put(key, 1, 'expired', DAY);
+    await ledger.put({ group: 'runs', name: 'old' }, 1, 'expired', DAY);
+    await ledger.put({ group: 'runs', name: 'renewed' }, 1, 'expired', DAY);
+    await ledger.put({ group: 'runs', name: 'renewed' }, 2, 'live', NEVER);
+    await new DiskLedger(folder).removeExpired(2 * DAY);
+    expect(await ledger.list('runs')).toEqual([{ name: 'renewed', version: 2, value: 'live' }]);
+    expect(logsIn(folder)).toHaveLength(1);
+    expect(await ledger.put(key, 2, 'stale', NEVER)).toBe(false);
+    expect(await ledger.put(key, 1, 'fresh', NEVER)).toBe(true);
+  });
+
+  test('sweeps at most once an hour', async () => {
+    const ledger = new DiskLedger(tempFolder());
+    await ledger.put(key, 1, 'value', DAY + 1);
+    await ledger.removeExpired(DAY);
+    await ledger.removeExpired(DAY + 2);
+    expect(await ledger.get(key)).toBeDefined();
+    await ledger.removeExpired(2 * DAY);
+    expect(await ledger.get(key)).toBeUndefined();
+  });
+
+  test('a writer finishes the work of a sweep that was killed', async () => {
+    const folder = tempFolder();
+    const ledger = new DiskLedger(folder);
+    await ledger.put(key, 1, 'expired', DAY);
+    const [closedLog] = logsIn(folder);
+    appendFileSync(closedLog, `\n${JSON.stringify({ sweptAt: 2 * DAY })}\n`);
+    expect(await ledger.put(key, 1, 'fresh', NEVER)).toBe(true);
+    expect(logsIn(folder)).not.toContain(closedLog);
+    expect((await new DiskLedger(folder).get(key)).value).toBe('fresh');
+  });
+});
+
+describe('across processes', () => {
+  async function startRacers(count) {
+    const folder = tempFolder();
+    const entry = fileURLToPath(new URL('racer.ts', import.meta.url));
+    const outfile = `${folder}/racer.mjs`;
+    await build({ entryPoints: [entry], outfile, bundle: true, platform: 'node', format: 'esm' });
+    const racers = Array.from({ length: count }, (_, name) => fork(outfile, [folder, String(name)], { execArgv: [] }));
+    const exits = racers.map((racer) => once(racer, 'exit'));
+    const kill = () => Promise.all(racers.map((racer, index) => racer.kill('SIGKILL') && exits[index]));
+    onTestFinished(kill);
+    const answers = () => Promise.all(racers.map(async (racer) => (await once(racer, 'message'))[0]));
+    await answers();
+    const race = (race, input) => {
+      for (const racer of racers) racer.send({ race, input });
+      return answers();
+    };
+    return { folder, ledger: new DiskLedger(`${folder}/ledger`), race, kill };
+  }
+
+  test('of 50 racers one starts a group, one creates a file, and one wins each version', async () => {
+    const { folder, ledger, race } = await startRacers(50);
+    for (let round = 0; round < 10; round++) {
+      const writes = await race('first', round);
+      expect(writes.filter(Boolean)).toHaveLength(1);
+      expect((await ledger.list(`round/${round}`))[0].value).toBe(String(writes.indexOf(true)));
+      const creations = await race('create', round);
+      expect(creations.filter(Boolean)).toHaveLength(1);
+      expect(readFileSync(`${folder}/${round}/lock`, 'utf8')).toBe(String(creations.indexOf(true)));
+    }
+    const versions = (await race('count', 40)).flat().sort((a, b) => a - b);
+    expect(versions).toEqual(Array.from({ length: 2000 }, (_, index) => index + 1));
+  });
+
+  test('a sweep never takes a new item with it', async () => {
+    const { ledger, race } = await startRacers(6);
+    for (let round = 0; round < 100; round++) {
+      await ledger.put({ group: `round/${round}`, name: 'expired' }, 1, '', 0);
+      expect((await race('sweepOrAdd', round)).filter(Boolean)).toHaveLength(3);
+      const names = (await ledger.list(`round/${round}`)).map(({ name }) => name);
+      expect(names).toEqual(expect.arrayContaining(['1', '3', '5']));
+    }
+  });
+
+  test('writers killed at work leave nothing in the way', async () => {
+    const { ledger, race, kill } = await startRacers(4);
+    const counter = { group: 'counter', name: 'item' };
+    race('count', 1e9);
+    await vi.waitFor(async () => expect((await ledger.get(counter))?.version).toBeGreaterThan(100), 60_000);
+    await kill();
+    const { version } = await ledger.get(counter);
+    expect(await ledger.put(counter, version + 1, 'survivor', NEVER)).toBe(true);
+  });
+});

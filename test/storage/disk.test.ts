@@ -1,0 +1,117 @@
+import fs from 'node:fs';
+import { describe, expect, test, vi } from 'vitest';
+import { DiskStorage } from '../../shared/storage/disk.ts';
+import { AccessDenied, ObjectChanged, ObjectMissing } from '../../shared/storage/storage.ts';
+import { tempFolder } from '../support/folders.ts';
+import { listed, localFile, namesIn } from './helpers.ts';
+
+// Each temporary folder stands for a file system of its own, and names with "forbidden" are so even for root.
+vi.mock('node:fs', async (importOriginal) => {
+  const real = await importOriginal();
+  const fail = (code) => {
+    throw Object.assign(new Error(code), { code });
+  };
+  const fileSystemOf = (file) => /windrow-test-\w+/.exec(file)[0];
+  return {
+    ...real,
+    renameSync: (from, to) => (fileSystemOf(from) === fileSystemOf(to) ? real.renameSync(from, to) : fail('EXDEV')),
+    readdirSync: (folder, options) =>
+      folder.endsWith('forbidden') ? fail('EACCES') : real.readdirSync(folder, options),
+    linkSync: (from, to) => (to.includes('no-links') ? fail('EPERM') : real.linkSync(from, to)),
+  };
+});
+
+const storage = new DiskStorage();
+
+describe('listing', () => {
+  test('follows links to files and folders, but not round a loop', async () => {
+    const root = tempFolder({ 'in/a': 'a', 'elsewhere/b': 'b' });
+    fs.symlinkSync(`${root}/elsewhere`, `${root}/in/folder`);
+    fs.symlinkSync(`${root}/elsewhere/b`, `${root}/in/file`);
+    fs.symlinkSync(`${root}/in`, `${root}/elsewhere/back`);
+    expect(await namesIn(storage, `${root}/in`)).toEqual(['a', 'file', 'folder/b']);
+  });
+
+  test.each(['nowhere', 'link'])('names a link that leads to "%s", unless it is skipped', async (target) => {
+    const root = tempFolder({ a: 'a' });
+    fs.symlinkSync(target, `${root}/link`);
+    await expect(listed(storage, root)).rejects.toThrow(new ObjectMissing(`${root}/link`));
+    expect(await namesIn(storage, root, { skip: (path) => path === 'link' })).toEqual(['a']);
+  });
+
+  test('names a folder that it may not read, unless it is skipped', async () => {
+    const root = tempFolder({ a: 'a', 'forbidden/b': 'b' });
+    const error = await listed(storage, root).catch((error) => error);
+    expect(error).toBeInstanceOf(AccessDenied);
+    expect(error.url).toBe(`${root}/forbidden`);
+    expect(await namesIn(storage, root, { skip: (_path, isFolder) => isFolder })).toEqual(['a']);
+  });
+
+  test('hides the draft of a write that was killed', async () => {
+    expect(await namesIn(storage, tempFolder({ '.windrow-draft-1': 'half', '.own': '' }))).toEqual(['.own']);
+  });
+});
+
+test('a file read in place is checked again on release', async () => {
+  const url = localFile('before');
+  const fetched = await storage.fetch({ ...(await storage.head(url)), start: 0, end: 6 }, 'unused');
+  expect(fetched.extent.path).toBe(url);
+  fs.writeFileSync(url, 'after!');
+  fs.utimesSync(url, 1, 1);
+  await expect(fetched.release()).rejects.toThrow(ObjectChanged);
+});
+
+test('writes leave no drafts, even when they fail or there are no hard links', async () => {
+  const root = tempFolder({ 'folder/file': '' });
+  await expect(storage.write(`${root}/folder`, Buffer.from('x'))).rejects.toThrow('EISDIR');
+  for (const name of ['lock', 'no-links']) {
+    expect(await storage.create(`${root}/${name}`, Buffer.from('first'))).toBe(true);
+    expect(await storage.create(`${root}/${name}`, Buffer.from('second'))).toBe(false);
+  }
+  expect(fs.readdirSync(root).sort()).toEqual(['folder', 'lock', 'no-links']);
+});
+
+test('prunes nested empty folders given in any order', async () => {
+  const root = tempFolder();
+  fs.mkdirSync(`${root}/a/b`, { recursive: true });
+  await storage.pruneFolders([`${root}/a`, `${root}/a/b`]);
+  expect(fs.readdirSync(root)).toEqual([]);
+});
+
+test('removing a folder and writing into it do not fail each other', async () => {
+  const folder = `${tempFolder({ 'run/first': '' })}/run`;
+  const removal = storage.removeFolder(folder);
+  for (let index = 0; index < 200; index++) {
+    await new Promise(setImmediate);
+    await storage.write(`${folder}/${index % 3}/${index}`, Buffer.from('late'));
+  }
+  await removal;
+  expect(fs.existsSync(`${folder}/first`)).toBe(false);
+});
+
+test('an upload is completed across file systems, repeatably', async () => {
+  const [work, output] = [tempFolder(), tempFolder()];
+  const file = localFile('content');
+  const begun = await storage.beginUpload(`${output}/new/part`, 'one', `${work}/held`);
+  const upload = await storage.fillUpload(begun, file);
+  expect(await storage.fillUpload(begun, file)).toEqual(upload);
+  await storage.completeUpload(upload);
+  await storage.completeUpload(upload);
+  expect(fs.readFileSync(upload.url, 'utf8')).toBe('content');
+  expect(fs.readdirSync(`${output}/new`)).toEqual(['part']);
+  expect([file, `${work}/held`].filter(fs.existsSync)).toEqual([]);
+
+  await storage.write(upload.url, Buffer.from('other'));
+  await expect(storage.completeUpload(upload)).rejects.toThrow(ObjectMissing);
+});
+
+test('an upload that was cut short while it waited is not published', async () => {
+  const root = tempFolder();
+  const upload = await storage.fillUpload(
+    await storage.beginUpload(`${root}/part`, 'one', `${root}/held`),
+    localFile('content'),
+  );
+  fs.truncateSync(`${root}/held`, 3);
+  await expect(storage.completeUpload(upload)).rejects.toThrow(ObjectMissing);
+  expect(fs.existsSync(upload.url)).toBe(false);
+});
