@@ -1,0 +1,45 @@
+import { type FastBuffer, varintAt, varintSize, viewOf } from './bytes.ts';
+
+// Small, because a string that user code keeps also keeps the window that it was cut from.
+const WINDOW = 1024;
+
+export class ByteReader {
+  readonly bytes: FastBuffer;
+  readonly view: DataView;
+  position = 0;
+  private window = '';
+  private windowStart = 0;
+  private windowEnd = 0;
+
+  constructor(bytes: Uint8Array) {
+    this.bytes = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length) as FastBuffer;
+    this.view = viewOf(bytes);
+  }
+
+  /** Call after changing `bytes`. */
+  refilled(): void {
+    this.windowEnd = 0;
+  }
+
+  varint(): number {
+    const value = varintAt(this.view, this.position);
+    this.position += varintSize(value);
+    return value;
+  }
+
+  float(): number {
+    this.position += 8;
+    return this.view.getFloat64(this.position - 8, true);
+  }
+
+  /** A call into Node costs far more than a substring, so one call serves the strings that follow too. */
+  ascii(start: number, end: number): string {
+    if (end >= this.windowEnd || start < this.windowStart) {
+      if (end - start > WINDOW / 4) return this.bytes.latin1Slice(start, end);
+      this.windowStart = start;
+      this.windowEnd = Math.min(start + WINDOW, this.bytes.length);
+      this.window = this.bytes.latin1Slice(start, this.windowEnd);
+    }
+    return this.window.substring(start - this.windowStart, end - this.windowStart);
+  }
+}

@@ -1,0 +1,111 @@
+import type { LocalExtent } from '../storage/storage.ts';
+import { ByteWriter } from './byte-writer.ts';
+import { commonLength } from './bytes.ts';
+import type { Key } from './key.ts';
+import { readGroupedKey, readKey } from './key-decoder.ts';
+import { decodeValueAt, Merge, sourcesOf } from './merge.ts';
+import type { MergeOptions } from './rules.ts';
+import type { SegmentCursor } from './segment-cursor.ts';
+import type { Tournament } from './tournament.ts';
+
+export type { MergeOptions } from './rules.ts';
+export { DamagedSegment } from './segment-format.ts';
+
+/**
+ * A partition's groups in key order, streamed from its segments. Equal keys come in the order of `segments`, whose
+ * files must stay in place until `close`. The constructor and both `next` methods may throw `DamagedSegment`.
+ */
+export class Groups {
+  private readonly merge: Merge;
+  private readonly tournament: Tournament;
+  private readonly isGrouped: boolean;
+  private readonly groupBytes = new ByteWriter();
+  private groupKey: Key = null;
+  /** Where the merge stands: at a group's first value, at a value that has been handed out, or past the group. */
+  private place: 'first' | 'within' | 'past' = 'past';
+  private passed = 0;
+  private failure: unknown;
+
+  constructor(segments: LocalExtent[], options: MergeOptions) {
+    // Without `combine`, so that what `reduce` sees does not depend on how many passes the merge took.
+    this.merge = new Merge(sourcesOf(segments), { ...options, combine: undefined });
+    this.tournament = this.merge.tournament;
+    this.isGrouped = options.groupBy !== undefined;
+  }
+
+  /** Pairs passed so far, whether read or skipped. */
+  get records(): number {
+    return this.passed;
+  }
+
+  /** Skips what is left of the current group. */
+  nextGroup(): boolean {
+    while (this.place !== 'past') this.nextValue();
+    // User code may have caught the error, and must not be able to carry on past lost records.
+    if (this.failure) throw this.failure;
+    const cursor = this.tournament.current;
+    if (!cursor) return false;
+    const { block, keyStart } = cursor;
+    block.position = keyStart;
+    this.groupKey = readKey(block);
+    this.groupBytes.position = 0;
+    this.groupBytes.copy(block.view, keyStart, block.position);
+    this.place = 'first';
+    return true;
+  }
+
+  /** With `groupBy`, its result. */
+  key(): Key {
+    return this.groupKey;
+  }
+
+  /** The first call in a group moves to its first value. */
+  nextValue(): boolean {
+    if (this.place === 'past') return false;
+    try {
+      if (this.place === 'within') this.tournament.advance();
+      const cursor = this.tournament.current;
+      if (!cursor || (this.place === 'within' && !this.isInGroup(cursor))) {
+        this.place = 'past';
+        return false;
+      }
+      cursor.loadValue();
+    } catch (error) {
+      this.failure = error;
+      this.place = 'past';
+      throw error;
+    }
+    this.place = 'within';
+    this.passed++;
+    return true;
+  }
+
+  /** A fresh copy at each call. */
+  value(): unknown {
+    return decodeValueAt(this.cursor());
+  }
+
+  /** The current value's whole key. */
+  fullKey(): Key {
+    const { block, keyStart } = this.cursor();
+    block.position = keyStart;
+    return this.isGrouped ? readGroupedKey(block) : readKey(block);
+  }
+
+  close(): void {
+    this.place = 'past';
+    this.tournament.current = undefined;
+    this.merge.close();
+  }
+
+  private cursor(): SegmentCursor {
+    const cursor = this.tournament.current;
+    if (!cursor || this.place === 'past') throw new Error('There is no current value.');
+    return cursor;
+  }
+
+  private isInGroup({ block, keyStart, keyEnd }: SegmentCursor): boolean {
+    const { view, position: length } = this.groupBytes;
+    return keyEnd - keyStart >= length && commonLength(view, 0, block.view, keyStart, length) === length;
+  }
+}

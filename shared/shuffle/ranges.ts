@@ -1,0 +1,131 @@
+import { ByteReader } from './byte-reader.ts';
+import { ByteWriter } from './byte-writer.ts';
+import { hashBytes, mixWord } from './bytes.ts';
+import { decodeValue, encodeValue } from './codec.ts';
+import { snapshot } from './held-values.ts';
+import { KeyEncoder } from './key-encoder.ts';
+import { Reservoir, type WeightedKey } from './reservoir.ts';
+import type { ShuffleRules } from './rules.ts';
+import { writeValue } from './value-encoder.ts';
+
+const PROBES = 1000;
+const LARGEST_PROBE = 4096;
+
+/**
+ * Samples group keys, weighted by the bytes that they would shuffle. With `combine` a key costs its bytes once, and
+ * each further value only as much as it makes an accumulator grow: nothing for a sum, all of it for a list.
+ */
+export class KeySampler {
+  private readonly combine: ShuffleRules['combine'];
+  private readonly keys: KeyEncoder;
+  private readonly out = new ByteWriter();
+  private readonly everyPair: Reservoir;
+  private readonly distinctKeys: Reservoir;
+  private count = 0;
+  /** From the first key, so that samples of different splits do not all favour the same keys. */
+  private salt: number | undefined;
+  /** Encoded accumulators of the first few keys, on which growth is measured. */
+  private readonly probed = new Map<string, Uint8Array>();
+  private probes = 0;
+  private probedBytes = 0;
+  private grownBytes = 0;
+
+  constructor(rules: ShuffleRules, capacity: number) {
+    this.combine = rules.combine;
+    this.keys = new KeyEncoder(rules);
+    const share = Math.ceil(rules.combine ? capacity / 2 : capacity);
+    this.everyPair = new Reservoir(share);
+    this.distinctKeys = new Reservoir(share);
+  }
+
+  add(key: unknown, value: unknown): void {
+    const { out, keys, combine } = this;
+    out.reset();
+    keys.write(out, key);
+    const keyLength = out.position;
+    writeValue(out, value);
+    this.salt ??= hashBytes(out.view, 0, keyLength);
+    const ticket = mixWord(mixWord(mixWord(this.salt, this.count++), 1), 2) >>> 1;
+    this.everyPair.offer(ticket, out.bytes, keys.groupLength, out.position - (combine ? keyLength : 0));
+    if (!combine) return;
+    this.distinctKeys.offer(hashBytes(out.view, 0, keyLength, this.salt), out.bytes, keys.groupLength, out.position);
+    if (this.probes < PROBES && out.position <= LARGEST_PROBE) this.probe(keyLength, value, combine);
+  }
+
+  /** For each sampled key: weight f64 │ varint length │ encoded group key. */
+  finish(): Uint8Array {
+    const out = new ByteWriter();
+    const growth = this.combine ? Math.max(0, this.grownBytes) / Math.max(1, this.probedBytes) : 1;
+    const pairs = this.everyPair.sample().map(({ key, weight }) => ({ key, weight: weight * growth }));
+    for (const { key, weight } of pairs.concat(this.distinctKeys.sample())) {
+      if (weight === 0) continue;
+      out.float(weight);
+      out.varint(key.length);
+      out.append(key);
+    }
+    return out.toBytes();
+  }
+
+  private probe(keyLength: number, value: unknown, combine: (a: unknown, b: unknown) => unknown): void {
+    const name = this.out.bytes.latin1Slice(0, keyLength);
+    const before = this.probed.get(name);
+    if (!before) {
+      if (this.probed.size < PROBES) this.probed.set(name, encodeValue(value));
+      return;
+    }
+    const after = encodeValue(combine(decodeValue(before), snapshot(value)));
+    this.probes++;
+    this.probedBytes += this.out.position - keyLength;
+    // A number that needs more bytes as it rises is not growing in step with its input.
+    if (typeof value !== 'number') this.grownBytes += after.length - before.length;
+    if (after.length > LARGEST_PROBE) this.probed.delete(name);
+    else this.probed.set(name, after);
+  }
+}
+
+/**
+ * The first key of each partition but the first, chosen to make the largest partition as small as it can be. A key
+ * that is heavier than that gets a partition to itself. Each `weight` multiplies the weights in its sample.
+ */
+export function chooseBoundaries(samples: { bytes: Uint8Array; weight: number }[], partitions: number): Uint8Array[] {
+  const groups: WeightedKey[] = [];
+  for (const item of samples.flatMap(readSample).sort((a, b) => Buffer.compare(a.key, b.key))) {
+    const last = groups.at(-1);
+    if (last?.key.equals(item.key)) last.weight += item.weight;
+    else groups.push(item);
+  }
+  let tooSmall = 0;
+  let enough = 2 * groups.reduce((sum, { weight }) => sum + weight, 0);
+  for (let round = 0; round < 50; round++) {
+    const size = (tooSmall + enough) / 2;
+    if (cut(groups, size).length < partitions) enough = size;
+    else tooSmall = size;
+  }
+  return cut(groups, enough).map((key) => new Uint8Array(key));
+}
+
+function readSample({ bytes, weight: scale }: { bytes: Uint8Array; weight: number }): WeightedKey[] {
+  const reader = new ByteReader(bytes);
+  const items: WeightedKey[] = [];
+  while (reader.position < bytes.length) {
+    const weight = scale * reader.float();
+    const length = reader.varint();
+    items.push({ key: reader.bytes.subarray(reader.position, reader.position + length), weight });
+    reader.position += length;
+  }
+  return items;
+}
+
+/** The boundaries that come of filling each partition up to `size`. */
+function cut(groups: WeightedKey[], size: number): Buffer[] {
+  const boundaries: Buffer[] = [];
+  let filled = 0;
+  for (const { key, weight } of groups) {
+    if (filled > 0 && filled + weight > size) {
+      boundaries.push(key);
+      filled = 0;
+    }
+    filled += weight;
+  }
+  return boundaries;
+}

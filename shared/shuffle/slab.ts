@@ -1,0 +1,35 @@
+import { allocate } from './bytes.ts';
+
+const SMALL = 256 * 1024;
+/** Addresses in a slab are int32. */
+const LARGEST_BUDGET = 2 ** 30;
+
+/** The largest slab not in use. A dropped one would stay in memory until the garbage collector came to it. */
+let spare: ArrayBufferLike | undefined;
+
+/** What a slab may take of `memory`: the rest is for the small buffers around it. */
+export function slabBudget(memory: number): number {
+  return Math.min(LARGEST_BUDGET, Math.max(256, memory - Math.min(memory / 4, 2 ** 20))) & ~7;
+}
+
+/**
+ * Working memory of at least `needed` bytes, with anything in it. It is either small or the whole budget, of which
+ * only the pages that get written are real, so a process never leaves a trail of outgrown buffers.
+ */
+export function takeSlab(needed: number, budget: number): Buffer {
+  if (needed > budget) return allocate(Math.ceil(needed / 8) * 8);
+  const size = needed <= SMALL ? Math.min(SMALL, budget) : budget;
+  if (!spare || spare.byteLength < size) return allocate(size);
+  const slab = Buffer.from(spare, 0, Math.min(spare.byteLength, budget));
+  spare = undefined;
+  return slab;
+}
+
+/** Nothing may use `slab` afterwards. One that was made for a record beyond the budget is not kept. */
+export function releaseSlab(slab: Buffer, budget: number): void {
+  if (slab.length <= budget && slab.buffer.byteLength > (spare?.byteLength ?? 0)) spare = slab.buffer;
+}
+
+export function wordsOf(slab: Buffer): Int32Array {
+  return new Int32Array(slab.buffer, slab.byteOffset, slab.length >> 2);
+}

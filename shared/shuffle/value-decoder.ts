@@ -1,0 +1,93 @@
+import type { ByteReader } from './byte-reader.ts';
+import * as Format from './value-format.ts';
+
+/** Field names seen lately, by hash. V8 must look a fresh string up before it can name a property; not so these. */
+const knownNames = new Array<string>(512).fill('');
+const LONGEST_KNOWN_NAME = 32;
+
+/** The result shares no memory with the reader. */
+export function readValue(reader: ByteReader): unknown {
+  const tag = reader.bytes[reader.position++];
+  if (tag >= Format.SMALL_INTEGER) return tag - Format.SMALL_INTEGER;
+  if (tag === Format.ASCII) return reader.ascii(skipField(reader), reader.position);
+  return tag === Format.FLOAT ? reader.float() : readOther(reader, tag);
+}
+
+function readOther(reader: ByteReader, tag: number): unknown {
+  switch (tag) {
+    case Format.UNDEFINED:
+      return undefined;
+    case Format.NULL:
+      return null;
+    case Format.FALSE:
+      return false;
+    case Format.TRUE:
+      return true;
+    case Format.POSITIVE:
+      return reader.varint();
+    case Format.NEGATIVE:
+      return ~reader.varint();
+    case Format.UTF8:
+      return reader.bytes.utf8Slice(skipField(reader), reader.position);
+    case Format.UTF16:
+      return reader.bytes.toString('utf16le', skipField(reader), reader.position);
+    case Format.BIGINT:
+      return BigInt(`0x${readValue(reader)}`);
+    case Format.NEGATIVE_BIGINT:
+      return -BigInt(`0x${readValue(reader)}`);
+    case Format.ARRAY:
+      return readElements(reader);
+    case Format.OBJECT:
+      return readFields(reader, {});
+    case Format.DICTIONARY:
+      return readFields(reader, Object.create(null));
+    case Format.DATE:
+      return new Date(reader.float());
+    case Format.MAP: {
+      const map = new Map<unknown, unknown>();
+      for (let left = reader.varint(); left > 0; left--) map.set(readValue(reader), readValue(reader));
+      return map;
+    }
+    case Format.SET:
+      return new Set(readElements(reader));
+    case Format.BUFFER:
+      return Buffer.from(reader.bytes.subarray(skipField(reader), reader.position));
+    case Format.UINT8_ARRAY:
+      return new Uint8Array(reader.bytes.subarray(skipField(reader), reader.position));
+    default:
+      throw new Error(`These bytes are not a value: unknown tag ${tag}.`);
+  }
+}
+
+/** Moves to the end of a field, and returns where its bytes start. */
+function skipField(reader: ByteReader): number {
+  const length = reader.varint();
+  reader.position += length;
+  return reader.position - length;
+}
+
+function readElements(reader: ByteReader): unknown[] {
+  const elements: unknown[] = [];
+  for (let left = reader.varint(); left > 0; left--) elements.push(readValue(reader));
+  return elements;
+}
+
+function readFields(reader: ByteReader, object: Format.Fields): Format.Fields {
+  for (let left = reader.varint(); left > 0; left--) Format.setField(object, readName(reader), readValue(reader));
+  return object;
+}
+
+function readName(reader: ByteReader): string {
+  const { bytes, position } = reader;
+  const length = bytes[position + 1];
+  if (bytes[position] !== Format.ASCII || length > LONGEST_KNOWN_NAME) return readValue(reader) as string;
+  const start = position + 2;
+  reader.position = start + length;
+  let hash = 0;
+  for (let index = 0; index < length; index++) hash = (hash * 31 + bytes[start + index]) & (knownNames.length - 1);
+  const known = knownNames[hash];
+  let same = known.length === length;
+  for (let index = 0; same && index < length; index++) same = known.charCodeAt(index) === bytes[start + index];
+  if (!same) knownNames[hash] = bytes.latin1Slice(start, start + length);
+  return knownNames[hash];
+}

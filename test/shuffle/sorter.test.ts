@@ -1,0 +1,237 @@
+import { deepStrictEqual } from 'node:assert';
+import { statSync } from 'node:fs';
+import path from 'node:path';
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { encodeKey } from '../../shared/shuffle/codec.ts';
+import { Sorter } from '../../shared/shuffle/sorter.ts';
+import { tempFolder } from '../support/folders.ts';
+import {
+  compareKeys,
+  expectNoScratchFiles,
+  keys,
+  orders,
+  readGroups,
+  resources,
+  slowGroups,
+  sort,
+  strings,
+  times,
+  values,
+} from './model.ts';
+
+const memories = fc.constantFrom(1, 1024, 8192, 1 << 24);
+const sum = (a, b) => a + b;
+
+function append(a, b) {
+  for (const element of b) a.push(element);
+  return a;
+}
+
+/** The inputs of a few maps, whose keys repeat. */
+function inputs(keyKind, valueKind) {
+  const picks = fc.array(fc.tuple(fc.nat(), valueKind), { maxLength: 80, size: 'max' });
+  return fc
+    .tuple(fc.array(keyKind, { minLength: 1, maxLength: 40, size: 'max' }), fc.array(picks, { maxLength: 3 }))
+    .map(([pool, maps]) => maps.map((pairs) => pairs.map(([pick, value]) => [pool[pick % pool.length], value])));
+}
+
+/** Every partition's groups, put in one order once each is seen to be in order itself. */
+function shuffle(folder, maps, options) {
+  const sorted = maps.map((pairs) => sort(folder, pairs, options));
+  const inOrder = (groups) => groups.toSorted((a, b) => compareKeys(a[1][0][0], b[1][0][0], options.order));
+  const partitions = times(options.partitions ?? 1, (partition) => {
+    const segments = sorted.map(({ segments }) => segments[partition]);
+    const groups = readGroups(folder, segments, options);
+    deepStrictEqual(groups, inOrder(groups));
+    return groups;
+  });
+  return inOrder(partitions.flat());
+}
+
+const fold = (groups, combine) => groups.map(([key, pairs]) => [key, pairs.map(([, value]) => value).reduce(combine)]);
+const settings = fc.record({ memory: memories, order: orders, partitions: fc.integer({ min: 1, max: 4 }) });
+
+describe('a shuffle gives what a stable sort does', () => {
+  test('for any keys and values', () => {
+    const folder = tempFolder();
+    const property = fc.property(inputs(keys, values), settings, (maps, options) => {
+      deepStrictEqual(shuffle(folder, maps, options), slowGroups(maps.flat(), options));
+    });
+    fc.assert(property, { numRuns: 60 });
+    expectNoScratchFiles(folder);
+  });
+
+  test('with groupBy', () => {
+    const folder = tempFolder();
+    const tuples = fc.tuple(fc.constantFrom('a', 'ab', 1, ['a']), fc.boolean(), keys).map((key) => [...key]);
+    const groupings = fc.constantFrom(
+      (key) => key[0],
+      (key) => key.slice(0, 2),
+      (key) => key,
+    );
+    const property = fc.property(inputs(tuples, fc.nat()), settings, groupings, (maps, rest, groupBy) => {
+      deepStrictEqual(shuffle(folder, maps, { ...rest, groupBy }), slowGroups(maps.flat(), { ...rest, groupBy }));
+    });
+    fc.assert(property, { numRuns: 60 });
+  });
+
+  test.each([
+    ['sums', fc.integer(), sum],
+    ['joined strings', strings, sum],
+    ['lists that are mutated', fc.array(fc.nat(), { maxLength: 2 }), append],
+    ['numbers that turn into lists', fc.nat(), (a, b) => [a, b].flat()],
+  ])('when combining %s', (_, valueKind, combine) => {
+    const folder = tempFolder();
+    const property = fc.property(inputs(keys, valueKind), settings, (maps, options) => {
+      const copies = maps.flat().map(([key, value]) => [key, structuredClone(value)]);
+      const found = shuffle(folder, maps, { ...options, combine });
+      deepStrictEqual(maps.flat(), copies);
+      deepStrictEqual(fold(found, combine), fold(slowGroups(copies, options), combine));
+    });
+    fc.assert(property, { numRuns: 50 });
+  });
+
+  const scatter = (index) => Math.imul(index, 0x9e3779b1) >>> 0;
+  describe.each([
+    ['many keys', 30_000, (index) => (scatter(index) % 20_011).toString(36)],
+    ['numbers of both signs', 5000, (index) => (scatter(index) | 0) / 7],
+    ['one key with half the values', 10_000, (index) => (index % 2 ? 'hot' : `h${scatter(index)}`)],
+    ['a long common prefix', 1000, (index) => 'p'.repeat(1000) + (scatter(index) % 500)],
+    ['ever longer prefixes', 600, (index) => `${'a'.repeat(scatter(index) % 3000)}b`],
+  ])('for %s', (_, count, keyOf) => {
+    test.each([200_000, 1 << 24])('in %i bytes', (memory) => {
+      const folder = tempFolder();
+      const pairs = times(count, (index) => [keyOf(index), index]);
+      const expected = slowGroups(pairs);
+      deepStrictEqual(shuffle(folder, [pairs], { memory }), expected);
+      const combined = readGroups(folder, sort(folder, pairs, { memory, combine: sum }).segments);
+      deepStrictEqual(
+        combined,
+        fold(expected, sum).map(([key, total]) => [key, [[key, total]]]),
+      );
+    });
+  });
+
+  test.each([undefined, sum])('for records larger than memory (%#)', (combine) => {
+    const pairs = times(40, (index) => [
+      index % 9 ? `k${index % 4}` : 'k'.repeat(100_000),
+      String(index).repeat(index % 3 ? 1 : 70_000),
+    ]);
+    const found = shuffle(tempFolder(), [pairs, pairs], { memory: 20_000, combine });
+    deepStrictEqual(fold(found, sum), fold(slowGroups([...pairs, ...pairs]), sum));
+  });
+});
+
+describe('memory', () => {
+  test('an accumulator that grows is spilled, and one that does not is kept', () => {
+    const folder = tempFolder();
+    const pairs = times(20_000, (index) => ['key', [index]]);
+    expect(sort(folder, pairs, { memory: 50_000, combine: append }).spills).toBeGreaterThan(3);
+    const fixed = sort(folder, pairs, { memory: 50_000, combine: ([a], [b]) => [a + b] });
+    expect(fixed).toMatchObject({ spills: 0, records: 1 });
+  });
+
+  test('a failed spill fails the sorter, even if its error is caught', () => {
+    const folder = tempFolder();
+    const sorter = new Sorter({ partitions: 1, ...resources(folder, { memory: 1024, combine: () => () => {} }) });
+    expect(() => times(1000, (index) => sorter.add(index >> 1, 1))).toThrow("combine's result is a function");
+    expect(() => sorter.finish(path.join(folder, 'map-0'))).toThrow("combine's result is a function");
+    sorter.close();
+    expectNoScratchFiles(folder);
+  });
+});
+
+test.each([undefined, append])('add takes a snapshot, and a refused pair leaves no trace (%#)', (combine) => {
+  const folder = tempFolder();
+  const file = path.join(folder, 'map-0');
+  const sorter = new Sorter({ partitions: 1, ...resources(folder, { combine }) });
+  const value = [{ n: 1 }];
+  sorter.add('a', value);
+  value[0].n = 2;
+  expect(() => sorter.add(['b', undefined], [])).toThrow(TypeError);
+  expect(() => sorter.add('a', [3, () => {}])).toThrow(TypeError);
+  expect(() => sorter.add('b', [3, () => {}])).toThrow(TypeError);
+  sorter.add('a', value);
+  value[0].n = 4;
+  sorter.finish(file);
+  sorter.close();
+  const groups = readGroups(folder, [{ path: file, start: 0, end: statSync(file).size }]);
+  expect(fold(groups, append)).toEqual([['a', [{ n: 1 }, { n: 2 }]]]);
+});
+
+describe('partitions', () => {
+  const keysByPartition = (list, options) => {
+    const folder = tempFolder();
+    const pairs = list.map((key) => [key]);
+    return sort(folder, pairs, options).segments.map((segment) =>
+      readGroups(folder, [segment], options).map(([key]) => key),
+    );
+  };
+
+  test.each([(index) => index, (index) => `user-${index}`])('the hash spreads keys evenly (%#)', (keyOf) => {
+    for (const { length } of keysByPartition(times(16_000, keyOf), { partitions: 16 })) {
+      expect(Math.abs(length - 1000)).toBeLessThan(130);
+    }
+  });
+
+  test('the hash does not change between releases', () => {
+    expect(keysByPartition(['a', 'b', 'c', 'd', 1, 2, ['a', 1]], { partitions: 3 })).toMatchInlineSnapshot(`
+      [
+        [
+          "a",
+          "b",
+        ],
+        [
+          1,
+          [
+            "a",
+            1,
+          ],
+        ],
+        [
+          2,
+          "c",
+          "d",
+        ],
+      ]
+    `);
+  });
+
+  test('a function is given the group key, among thousands of partitions', () => {
+    const options = {
+      partitions: 5000,
+      memory: 1024,
+      groupBy: (key) => key[0],
+      partition: (n, count) => count - 1 - n,
+    };
+    const found = keysByPartition(
+      times(100, (index) => [index * 50, 'x']),
+      options,
+    );
+    expect(found).toEqual(times(5000, (index) => ((4999 - index) % 50 ? [] : [4999 - index])));
+  });
+
+  test('a boundary is the first key of its partition', () => {
+    const partition = { boundaries: [encodeKey('b'), encodeKey('d')] };
+    expect(keysByPartition([...'edcba'], { partitions: 4, partition })).toEqual([['a'], ['b', 'c'], ['d', 'e'], []]);
+  });
+
+  test.each([2, -1, 0.5, '1', undefined])('%s is not a partition', (index) => {
+    const options = { partitions: 2, partition: () => index };
+    expect(() => keysByPartition(['pear'], options)).toThrow(/for the key 'pear'.*from 0 to 1/);
+  });
+
+  test.each([(key) => key[1], (key) => key.slice(1), (key) => key[0][0], () => undefined])(
+    'groupBy must give a leading part (%#)',
+    (groupBy) => {
+      expect(() => keysByPartition([['ab', 'c']], { groupBy })).toThrow(/groupBy gave .* for the key \[ 'ab', 'c' \]/);
+    },
+  );
+
+  test('a group stays whole when groupBy gives slices of different lengths', () => {
+    const groupBy = (key) => key.slice(0, key[1] === 2 ? 2 : 1);
+    const list = times(3, (index) => ['a', index + 1]);
+    expect(keysByPartition(list, { groupBy })).toEqual([[['a'], ['a', 2]]]);
+  });
+});
