@@ -72,12 +72,14 @@ describe('expiry', () => {
     expect(await ledger.get(key)).toBeUndefined();
   });
 
-  test('a writer finishes the work of a sweep that was killed', async () => {
+  test('a log that a killed sweep left closed takes no more entries, and is replaced', async () => {
     const folder = tempFolder();
     const ledger = new DiskLedger(folder);
     await ledger.put(key, 1, 'expired', DAY);
     const [closedLog] = logsIn(folder);
     appendFileSync(closedLog, `\n${JSON.stringify({ sweptAt: 2 * DAY })}\n`);
+    appendFileSync(closedLog, `\n${JSON.stringify({ name: 'late', version: 1, value: '', expiresAt: NEVER })}\n`);
+    expect(await ledger.list(key.group)).toEqual([]);
     expect(await ledger.put(key, 1, 'fresh', NEVER)).toBe(true);
     expect(logsIn(folder)).not.toContain(closedLog);
     expect((await new DiskLedger(folder).get(key)).value).toBe('fresh');
