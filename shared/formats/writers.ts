@@ -1,6 +1,10 @@
+import { csvWriter } from './csv/csv-writer.ts';
+import { jsonlWriter } from './jsonl/jsonl-writer.ts';
 import { tsvWriter } from './text/tsv-writer.ts';
 
 /** The built-in writers. */
 export const writers = {
   tsv: tsvWriter,
+  csv: csvWriter,
+  jsonl: jsonlWriter,
 };

@@ -31,7 +31,7 @@ describe('splits', () => {
   });
 
   test('also far from the head of the file, and across blocks', async () => {
-    const text = fc.sample(texts, 8000).join('');
+    const text = fc.sample(texts, 400).join('x'.repeat(400));
     for (const splitSize of [997, 4096, 70_001, Infinity]) {
       for (const chunkSize of [61, 1_000_000]) {
         expect(await read(readers.text(), text, { splitSize, chunkSize })).toEqual(expectedLines(text));

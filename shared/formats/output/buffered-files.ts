@@ -4,35 +4,39 @@ import type { OutputFile, Part } from '../writer.ts';
 /** What all the folders of one task may hold together. */
 const BUDGET = 16 * MB;
 
-/** Makes what is stored from a run of whole writes. */
-export type Packer = (bytes: Buffer, isFirst: boolean) => Uint8Array;
+/** Stores one file's blocks. */
+export interface Packer {
+  /** A run of whole writes. */
+  pack(block: Buffer): void;
+  finish(): void;
+}
+
+interface BufferedFile extends OutputFile {
+  flush(): void;
+  finish(): void;
+}
 
 export interface BufferedPart extends Part {
   close(): void;
 }
 
-/**
- * A part whose files gather about `blockSize` bytes at a time and store them through `pack`. No write is cut in
- * two. Every file is packed at least once, so that an empty one is still well formed.
- */
-export function bufferedPart(part: Part, blockSize: number, pack: Packer): BufferedPart {
-  const files = new Map<string | undefined, OutputFile & { flush(): void }>();
+/** A part whose files gather about `blockSize` bytes at a time for their packers. No write is cut in two. */
+export function bufferedPart(part: Part, blockSize: number, packerFor: (target: OutputFile) => Packer): BufferedPart {
+  const files = new Map<string | undefined, BufferedFile>();
   let reserved = 0;
   const flushAll = (): void => {
     for (const file of files.values()) file.flush();
   };
 
-  function open(target: OutputFile): OutputFile & { flush(): void } {
+  function open(packer: Packer): BufferedFile {
     const nothing = Buffer.alloc(0);
     let buffer = nothing;
     let used = 0;
-    let isFirst = true;
     const flush = (): void => {
-      if (used > 0 || isFirst) target.write(pack(buffer.subarray(0, used), isFirst));
+      if (used > 0) packer.pack(buffer.subarray(0, used));
       reserved -= buffer.length;
       buffer = nothing;
       used = 0;
-      isFirst = false;
     };
     const write = (data: string | Uint8Array): void => {
       // Copied now: a short string can be a slice that keeps a whole block of input alive.
@@ -49,15 +53,18 @@ export function bufferedPart(part: Part, blockSize: number, pack: Packer): Buffe
       if (used >= blockSize) flush();
       else if (reserved > BUDGET) flushAll();
     };
-    return { write, flush };
+    return { write, flush, finish: packer.finish };
   }
 
   return {
     file(folder) {
-      const file = files.get(folder) ?? open(part.file(folder));
+      const file = files.get(folder) ?? open(packerFor(part.file(folder)));
       files.set(folder, file);
       return file;
     },
-    close: flushAll,
+    close() {
+      flushAll();
+      for (const file of files.values()) file.finish();
+    },
   };
 }

@@ -3,6 +3,7 @@ import { flag } from '../options.ts';
 import type { OutputFile, Part, RowWriter, Writer } from '../writer.ts';
 import { type BufferedPart, bufferedPart } from './buffered-files.ts';
 import { foldersRule, type LayoutOptions, layoutOf } from './folders.ts';
+import { loadGzip } from './gzip.ts';
 
 export interface OutputOptions<Key, Value> extends LayoutOptions<Key, Value> {
   /** Compresses each part and adds `.gz` to its name. Default: false. */
@@ -12,17 +13,21 @@ export interface OutputOptions<Key, Value> extends LayoutOptions<Key, Value> {
 export const outputRules = { gzip: flag, folders: foldersRule };
 
 const MEMBER_SIZE = 500 * KB;
-const OS_FIELD = 9;
-const UNKNOWN_OS = 255;
 
 /** Each file becomes a series of gzip members, which every gzip reader takes as one stream. */
-export async function gzipPart(part: Part): Promise<BufferedPart> {
-  const { gzipSync } = await import('node:zlib');
-  return bufferedPart(part, MEMBER_SIZE, (bytes) => {
-    const member = gzipSync(bytes);
-    // zlib notes the operating system here, which would make a laptop's bytes differ from Lambda's.
-    member[OS_FIELD] = UNKNOWN_OS;
-    return member;
+async function gzipPart(part: Part): Promise<BufferedPart> {
+  const gzip = await loadGzip();
+  return bufferedPart(part, MEMBER_SIZE, (target) => {
+    let isEmpty = true;
+    return {
+      pack(block) {
+        target.write(gzip(block));
+        isEmpty = false;
+      },
+      finish() {
+        if (isEmpty) target.write(gzip(Buffer.alloc(0)));
+      },
+    };
   });
 }
 

@@ -20,7 +20,7 @@ export interface Block {
  * file, each starting at the end it last found or else where the previous stretch stopped.
  */
 export interface RecordEnds {
-  first(bytes: Buffer): number;
+  first(bytes: Buffer, from: number): number;
   last(bytes: Buffer): number;
   /** Why the current record might not be ending, for a message. */
   hint?(): string;
@@ -55,7 +55,7 @@ export async function* blocksOf(source: TextSource, firstRecord: number, ends: R
         const room = content.end - position;
         const window = chunk.subarray(at, at + (room > 0 ? Math.min(room, windowSize) : windowSize));
         const oneRecord = skipping || piecesSize > 0 || room <= 0;
-        const cut = oneRecord ? ends.first(window) : ends.last(window);
+        const cut = oneRecord ? ends.first(window, 0) : ends.last(window);
         length = cut < 0 ? window.length : cut;
         afterCarriageReturn = cut > 0 && window[cut - 1] === CR;
         if (!skipping) {

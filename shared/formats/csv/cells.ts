@@ -1,0 +1,48 @@
+import { BadRecord } from '../input/batches.ts';
+import type { BaseType, DeclaredColumn } from '../input/columns.ts';
+import { show } from '../options.ts';
+import { parseDate } from './dates.ts';
+import { parseBigint, parseInteger, parseNumber } from './numbers.ts';
+import type { CsvOptions } from './options.ts';
+
+export type CellParser = (cell: string) => unknown;
+
+function parseBoolean(cell: string): boolean {
+  if (/^(true|t|yes|y|1)$/i.test(cell)) return true;
+  if (/^(false|f|no|n|0)$/i.test(cell)) return false;
+  throw new BadRecord('is not true or false.');
+}
+
+/** Gives the right value or throws a `BadRecord`. It sees one cell at a time, so splitting cannot change its mind. */
+export function cellParser(column: DeclaredColumn, options: CsvOptions, delimiter: string): CellParser {
+  const { name, type, optional } = column;
+  const style = { decimal: options.decimal, delimiter };
+  const parsers: Record<BaseType, CellParser> = {
+    string: (cell) => cell,
+    number: (cell) => parseNumber(cell, style),
+    integer: (cell) => parseInteger(cell, style),
+    bigint: (cell) => parseBigint(cell, style),
+    boolean: parseBoolean,
+    date: (cell) => parseDate(cell, options.dateOrder),
+  };
+  const parse = parsers[type];
+  const keepsSpaces = type === 'string' && !options.trim;
+  if (keepsSpaces && !optional) return parse;
+
+  return (raw) => {
+    const cell = keepsSpaces ? raw : raw.trim();
+    if (optional && (cell === '' || options.nulls?.includes(cell))) return null;
+    if (cell === '' && type !== 'string') {
+      throw new BadRecord(`Column "${name}" is empty. If it may be, declare it '${type}?'.`);
+    }
+    try {
+      return parse(cell);
+    } catch (error) {
+      if (!(error instanceof BadRecord)) throw error;
+      const advice = /\d/.test(cell)
+        ? ''
+        : ` If it means no value, declare '${type}?' and list it in the nulls option.`;
+      throw new BadRecord(`${show(cell)} in column "${name}" ${error.message}${advice}`);
+    }
+  };
+}

@@ -1,0 +1,103 @@
+import { InputError, Refusal } from '../../errors.ts';
+import type { Json } from '../../json.ts';
+import { BadRecord, BLANK, batchesOf, END } from '../input/batches.ts';
+import { type Columns, declaredColumns, type RowOf } from '../input/columns.ts';
+import { checkOptions } from '../options.ts';
+import type { Batch, FileReader, FileSplit } from '../reader.ts';
+import { blocksOf } from '../text/blocks.ts';
+import { decodeBlock, recordOffsets } from '../text/decode.ts';
+import { type TextSource, textFormat } from '../text/text-source.ts';
+import { findLayout } from './layout.ts';
+import { type CsvOptions, csvRules } from './options.ts';
+import { recordMaker } from './records.ts';
+import { CELL_START, RowEnds, STATES, transitionsFor } from './row-ends.ts';
+import { isBlank, RowScanner } from './row-scanner.ts';
+
+const QUOTE_ADVICE = 'A quote inside a quoted cell must be doubled.';
+
+/** Each row as an object, keyed by its own file's header. With `columns`, just those, converted strictly. */
+export function csvReader<const Declared extends Columns>(
+  options: CsvOptions & { columns: Declared },
+): FileReader<RowOf<Declared>>;
+export function csvReader(options: CsvOptions & { header: false }): FileReader<string[]>;
+export function csvReader<const Name extends string>(
+  options: CsvOptions & { header: readonly Name[] },
+): FileReader<Record<Name, string>>;
+export function csvReader(options?: CsvOptions): FileReader<Record<string, string>>;
+export function csvReader(options: CsvOptions = {}): FileReader<unknown> {
+  checkOptions('readers.csv()', options, csvRules);
+  if (options.columns && options.header === false) {
+    throw new Refusal(
+      "readers.csv() needs names to find columns by. Give them in order, as in { header: ['a', 'b'] }.",
+    );
+  }
+  const declared = options.columns && declaredColumns(options.columns);
+  const format = textFormat(options);
+
+  async function* rowsOf(source: TextSource, split: FileSplit): AsyncGenerator<Batch<unknown> | InputError> {
+    const layout = await findLayout(source, options);
+    if (!layout) return;
+    const { path } = source.content;
+    const recordOf = recordMaker(path, layout, declared, options);
+    const transitions = transitionsFor(layout.delimiter);
+    const isOneColumn = layout.names?.length === 1;
+
+    for await (const block of blocksOf(source, layout.bodyStart, new RowEnds(transitions, stateAtStart(split)))) {
+      for (const decoded of decodeBlock(source, block, new RowEnds(transitions))) {
+        if (decoded instanceof InputError) {
+          yield decoded;
+          continue;
+        }
+        const offsetOf = recordOffsets(source, decoded, new RowEnds(transitions));
+        const scanner = new RowScanner(decoded.text, layout.delimiter);
+        yield* batchesOf(path, offsetOf, (index) => {
+          const start = scanner.position;
+          const cells = scanner.next();
+          if (!cells) return END;
+          if (scanner.fault === 'trailing') throw new BadRecord(`Text follows a closing quote. ${QUOTE_ADVICE}`);
+          if (scanner.fault)
+            throw new InputError(path, offsetOf(index), `A quote in this row is not closed. ${QUOTE_ADVICE}`);
+          // In a file of one column, "" is the only way to write an empty value.
+          return isBlank(cells) && !(isOneColumn && decoded.text[start] === '"') ? BLANK : recordOf(cells);
+        });
+      }
+    }
+  }
+
+  /** The state in which the split ends, for each in which it might begin. */
+  async function* transitionOf(source: TextSource): AsyncGenerator<number[]> {
+    const { content } = source;
+    const layout = content.end === Infinity ? undefined : await findLayout(source, options);
+    if (!layout || content.end <= layout.bodyStart) return;
+    const transitions = transitionsFor(layout.delimiter);
+    const start = Math.max(content.start, layout.bodyStart);
+    let states = STATES;
+    let left = content.end - start;
+    for await (const chunk of await content.from(start)) {
+      // Different beginnings soon fall into step, and from then on share one scan.
+      const after: number[] = [];
+      for (const state of new Set(states)) {
+        const ends = new RowEnds(transitions, state);
+        ends.advance(chunk.subarray(0, left));
+        after[state] = ends.state;
+      }
+      states = states.map((state) => after[state]);
+      left -= chunk.length;
+      if (left <= 0) break;
+    }
+    yield states;
+  }
+
+  return {
+    splittable: format.splittable,
+    read: (split) => format.open(split, (source) => rowsOf(source, split)),
+    async survey(split): Promise<Json> {
+      for await (const transition of format.open(split, transitionOf)) return transition;
+      return STATES;
+    },
+  };
+}
+
+function stateAtStart({ surveys }: FileSplit): number {
+  return (surveys as readonly number[][]).reduce((state, transition) => transition[state], CELL_START);
+}

@@ -1,0 +1,42 @@
+import { MINUTE } from '../../units.ts';
+import { BadRecord } from '../input/batches.ts';
+
+const DAY = /^(\d{1,4})([-/.])(\d{1,2})\2(\d{1,4})(?:(?:T|,? +)(.+))?$/i;
+const TIME = /^(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*([ap]m)?\s*(?:Z|UTC|GMT|([-+])([01]\d)(?::?([0-5]\d))?)?$/i;
+const NOT_A_DATE =
+  "is not a date such as 2026-01-31 or 2026-01-31T09:30:00Z. Declare it 'string' to parse it yourself.";
+
+/** Strict where `Date.parse` guesses or rolls over. A time with no zone is in UTC. */
+export function parseDate(cell: string, order: 'dmy' | 'mdy' | undefined): Date {
+  const [, first, , second, third, time] = DAY.exec(cell) ?? [];
+  if (first === undefined) throw new BadRecord(NOT_A_DATE);
+  const [year, month, day] = yearMonthDay(first, second, third, order).map(Number);
+  const date = new Date(0);
+  date.setUTCFullYear(year, month - 1, day);
+  if (date.getUTCMonth() !== month - 1 || date.getUTCDate() !== day)
+    throw new BadRecord('is not a day of the calendar.');
+  return time === undefined ? date : new Date(date.getTime() + sinceMidnight(time));
+}
+
+function yearMonthDay(first: string, second: string, third: string, order: string | undefined): string[] {
+  if (first.length === 4) return [first, second, third];
+  if (third.length !== 4) throw new BadRecord("has no four-digit year. Declare it 'string' to parse it yourself.");
+  // Even 31/01/2026 is refused, or a file would be read in part and fail only at its first ambiguous day.
+  if (order === undefined) {
+    throw new BadRecord("does not start with the year. Give the reader { dateOrder: 'dmy' } or { dateOrder: 'mdy' }.");
+  }
+  return order === 'dmy' ? [third, second, first] : [third, first, second];
+}
+
+function sinceMidnight(time: string): number {
+  const [, hours, minutes, seconds = 0, fraction = '', half, sign, zoneHours = 0, zoneMinutes = 0] =
+    TIME.exec(time) ?? [];
+  if (hours === undefined) throw new BadRecord(NOT_A_DATE);
+  if (Number(hours) > (half ? 12 : 23) || Number(minutes) > 59 || Number(seconds) > 59) {
+    throw new BadRecord('is not a time of day.');
+  }
+  const hour = half ? (Number(hours) % 12) + (half.toLowerCase() === 'pm' ? 12 : 0) : Number(hours);
+  const zone = (sign === '-' ? -1 : 1) * (Number(zoneHours) * 60 + Number(zoneMinutes));
+  const milliseconds = Number(seconds) * 1000 + Number(fraction.padEnd(3, '0').slice(0, 3));
+  return (hour * 60 + Number(minutes) - zone) * MINUTE + milliseconds;
+}

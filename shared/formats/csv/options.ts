@@ -1,0 +1,39 @@
+import { type Columns, columnsRule } from '../input/columns.ts';
+import { count, either, flag, names, oneOf, type Rule } from '../options.ts';
+import { type TextOptions, textRules } from '../text/text-source.ts';
+
+export interface CsvOptions extends TextOptions {
+  /** The columns to read and their types, found in any order and letter case. Default: all, as strings. */
+  columns?: Columns;
+  /** For a file with no header: the names of its columns, or `false` for rows as arrays. Default: true. */
+  header?: boolean | readonly string[];
+  /** Default: whichever of comma, semicolon, tab and `|` the top of each file uses. */
+  delimiter?: string;
+  /** Lines to pass over at the top of each file, such as a title. Default: 0. */
+  skipLines?: number;
+  /** Takes the spaces off both ends of string cells. Default: false. */
+  trim?: boolean;
+  /** The decimal mark. Giving it also allows thousands separators. Default: a point, and no separators. */
+  decimal?: '.' | ',';
+  /** How to read a date such as 01/02/2026. Default: only dates that start with the year are read. */
+  dateOrder?: 'dmy' | 'mdy';
+  /** Cells that count as empty in an optional column, such as `['NA']`. Default: none. */
+  nulls?: readonly string[];
+}
+
+export const delimiterRule: Rule = {
+  expected: 'one ASCII character other than a quote, a space or a line break',
+  accepts: (value) => typeof value === 'string' && value.length === 1 && value < '\x80' && !'" \r\n'.includes(value),
+};
+
+export const csvRules: Record<keyof CsvOptions, Rule> = {
+  ...textRules,
+  columns: columnsRule,
+  header: either(flag, names),
+  delimiter: delimiterRule,
+  skipLines: count,
+  trim: flag,
+  decimal: oneOf('.', ','),
+  dateOrder: oneOf('dmy', 'mdy'),
+  nulls: names,
+};

@@ -1,0 +1,44 @@
+import { nextRecord } from '../text/decode.ts';
+import type { TextSource } from '../text/text-source.ts';
+import { RowEnds, transitionsFor } from './row-ends.ts';
+import { isBlank, RowScanner } from './row-scanner.ts';
+
+const SAMPLE_ROWS = 40;
+
+export interface SampleRow {
+  /** Trimmed. Empty if the row is malformed or cannot be decoded. */
+  cells: string[];
+  start: number;
+  end: number;
+}
+
+/** The top of a file as it looks under one delimiter. */
+export interface Sample {
+  delimiter: string;
+  /** Whole rows only, and none that is blank. */
+  rows: SampleRow[];
+  /** The most common number of cells. Rows near the top have no vote, since a title may be there. */
+  width: number;
+  /** How many rows have that width. */
+  agreeing: number;
+}
+
+export function sampleOf(source: TextSource, head: Buffer, start: number, isWhole: boolean, delimiter: string): Sample {
+  const ends = new RowEnds(transitionsFor(delimiter));
+  const rows: SampleRow[] = [];
+  for (let at = start, end = at; at < head.length && rows.length < SAMPLE_ROWS; at = end) {
+    end = nextRecord(head, at, ends);
+    if (end === head.length && !isWhole) break;
+    const text = source.encoding.decode(head.subarray(at, end));
+    const scanner = new RowScanner(text ?? '', delimiter);
+    const cells = scanner.next();
+    if (!cells || scanner.fault) rows.push({ cells: [], start: at, end });
+    else if (!isBlank(cells)) rows.push({ cells: cells.map((cell) => cell.trim()), start: at, end });
+  }
+
+  const widths = rows.map((row) => row.cells.length);
+  const timesOf = (width: number, among: number[]): number => among.filter((other) => other === width).length;
+  const voters = widths.slice(Math.floor(widths.length / 3)).filter((width) => width > 0);
+  const [width = 0] = voters.toSorted((a, b) => timesOf(b, voters) - timesOf(a, voters) || b - a);
+  return { delimiter, rows, width, agreeing: timesOf(width, widths) };
+}

@@ -1,0 +1,36 @@
+import { InputError } from '../../errors.ts';
+import type { Batch } from '../reader.ts';
+
+/** Thrown for one record that cannot be read, when those after it still can. */
+export class BadRecord extends Error {}
+
+/** In place of a record, for a blank line or row. */
+export const BLANK = Symbol('blank');
+/** In place of a record, when there are no more. */
+export const END = Symbol('end');
+
+/** Calls `next` with 0, 1, … and gathers the records, in order, around an `InputError` for each `BadRecord`. */
+export function* batchesOf<Item>(
+  path: string,
+  offsetOf: (index: number) => number,
+  next: (index: number) => Item | typeof BLANK | typeof END,
+): Generator<Batch<Item> | InputError> {
+  for (let index = 0; ; index++) {
+    const records: Item[] = [];
+    const indexes: number[] = [];
+    let failure: unknown;
+    try {
+      for (let record = next(index); record !== END; record = next(++index)) {
+        if (record === BLANK) continue;
+        records.push(record);
+        indexes.push(index);
+      }
+    } catch (error) {
+      failure = error;
+    }
+    if (records.length > 0) yield { records, offsetOf: (at) => offsetOf(indexes[at]) };
+    if (failure === undefined) return;
+    if (!(failure instanceof BadRecord)) throw failure;
+    yield new InputError(path, offsetOf(index), failure.message);
+  }
+}

@@ -1,0 +1,18 @@
+const MAYBE_LARGE = /(?:^|[\s:,[-])\d{16}/;
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+
+/** `JSON.parse`, except that an integer too large for a number to hold exactly becomes a bigint. */
+export function parseExactJson(text: string): unknown {
+  const parsed: unknown = JSON.parse(text);
+  if (!MAYBE_LARGE.test(text)) return parsed;
+
+  // Node 20 does not show a reviver the source text, so large integers pass through it as marked strings.
+  const marker = `${Math.random()}:`;
+  const marked = text.replace(STRING_OR_NUMBER, (token) =>
+    /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${marker}${token}"` : token,
+  );
+  if (marked.length === text.length) return parsed;
+  return JSON.parse(marked, (_name, value: unknown) =>
+    typeof value === 'string' && value.startsWith(marker) ? BigInt(value.slice(marker.length)) : value,
+  );
+}

@@ -1,0 +1,21 @@
+import { unknownName } from '../../names.ts';
+import type { LayoutOptions } from './folders.ts';
+
+/** Throws for a field that would otherwise be dropped in silence. Those that name folders are not dropped. */
+export function fieldChecker<Key, Value>(
+  columns: readonly string[],
+  { folders }: LayoutOptions<Key, Value>,
+  what: string,
+): (row: Record<string, unknown>) => void {
+  const known = new Set([...columns, ...(typeof folders === 'object' ? folders : [])]);
+  return (row) => {
+    for (const name in row) {
+      if (!known.has(name) && row[name] !== undefined) throw new TypeError(unknownName(name, columns, what));
+    }
+  };
+}
+
+/** `undefined` for a missing field, even one called `constructor`. */
+export function fieldOf(row: Record<string, unknown>, name: string): unknown {
+  return Object.hasOwn(row, name) ? row[name] : undefined;
+}

@@ -1,0 +1,47 @@
+import type { InputError } from '../../errors.ts';
+import { type Block, CR, LF, type RecordEnds } from './blocks.ts';
+import type { TextSource } from './text-source.ts';
+
+export interface DecodedBlock extends Block {
+  readonly text: string;
+}
+
+/** Where the record after the one at `from` begins. */
+export function nextRecord(bytes: Buffer, from: number, ends: RecordEnds): number {
+  const cut = ends.first(bytes, from);
+  if (cut < 0) return bytes.length;
+  return bytes[cut - 1] === CR && bytes[cut] === LF ? cut + 1 : cut;
+}
+
+/** A block as text. One that holds invalid bytes is taken apart, so that only the bad records are lost. */
+export function* decodeBlock(source: TextSource, block: Block, ends: RecordEnds): Generator<DecodedBlock | InputError> {
+  const { encoding, content } = source;
+  const whole = encoding.decode(block.bytes);
+  if (whole !== undefined) {
+    yield { ...block, text: whole };
+    return;
+  }
+  for (let at = 0; at < block.bytes.length; ) {
+    const bytes = block.bytes.subarray(at, nextRecord(block.bytes, at, ends));
+    const offset = block.offset + at;
+    const text = encoding.decode(bytes);
+    yield text === undefined
+      ? encoding.invalid(content.path, offset + encoding.validLength(bytes))
+      : { bytes, offset, text };
+    at += bytes.length;
+  }
+}
+
+/** The offset of a block's nth record. Walks on from the last answer, so rising questions cost one pass in all. */
+export function recordOffsets(source: TextSource, block: Block, ends: RecordEnds): (index: number) => number {
+  let index = 0;
+  let at = 0;
+  let width = 0;
+  return (wanted) => {
+    if (wanted < index) index = at = width = 0;
+    const from = at;
+    for (; index < wanted; index++) at = nextRecord(block.bytes, at, ends);
+    width += source.widthOf(block.bytes, from, at);
+    return block.offset + width;
+  };
+}
