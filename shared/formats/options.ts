@@ -47,10 +47,11 @@ export function isPlainObject(value: unknown): value is Record<string, unknown> 
 /** Jobs run without a type check, so options are checked when the reader or writer is made. */
 export function checkOptions<Options extends object>(
   owner: string,
-  options: Options,
+  given: Options,
   rules: Record<keyof Options, Rule>,
   required: readonly (keyof Options)[] = [],
 ): void {
+  const options: unknown = given === undefined ? {} : given;
   if (!isPlainObject(options)) throw new Refusal(`${owner} takes an object of options, not ${show(options)}.`);
   refuseUnknownNames(Object.keys(options), Object.keys(rules), `an option of ${owner}`);
   for (const [name, rule] of Object.entries<Rule>(rules)) {

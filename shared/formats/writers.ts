@@ -1,5 +1,7 @@
 import { csvWriter } from './csv/csv-writer.ts';
 import { jsonlWriter } from './jsonl/jsonl-writer.ts';
+import { keyValueWriter } from './key-value/key-value-writer.ts';
+import { parquetWriter } from './parquet/parquet-writer.ts';
 import { tsvWriter } from './text/tsv-writer.ts';
 
 /** The built-in writers. */
@@ -7,4 +9,6 @@ export const writers = {
   tsv: tsvWriter,
   csv: csvWriter,
   jsonl: jsonlWriter,
+  parquet: parquetWriter,
+  keyValue: keyValueWriter,
 };

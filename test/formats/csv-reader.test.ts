@@ -4,6 +4,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { RowEnds, STATES, transitionsFor } from '../../shared/formats/csv/row-ends.ts';
 import { readers } from '../../shared/formats/readers.ts';
+import { decodeValue, encodeValue } from '../../shared/shuffle/codec.ts';
 import { memoryFile, read, readFile, recordsOf } from './support.ts';
 
 const strings = (pieces, maxLength) => fc.array(fc.constantFrom(...pieces), { maxLength }).map((all) => all.join(''));
@@ -78,6 +79,14 @@ describe('splits', () => {
     expect(records.map((row) => row.column899)).toEqual(['899', '899', '899', '899']);
   });
 
+  test('a long first cell that looks like a table of its own does not decide the delimiter', async () => {
+    const note = 'a;b\n'.repeat(30_000);
+    expect(await recordsOf(readers.csv(), `id,note\n1,"${note}"\n`, { splitSize: 50_000 })).toEqual([
+      { id: '1', note },
+    ]);
+    await expect(read(readers.csv(), `id,"note\n${note}`)).rejects.toThrow('unclosed');
+  });
+
   test('a small file takes one request', async () => {
     const file = memoryFile('a,b\n1,2\n');
     await readFile(readers.csv(), file);
@@ -98,6 +107,7 @@ describe('files as people save them', () => {
     'city|amount\rKöln|1.5\rOslo|2\r',
     '\ufeff"city" , amount \n\nKöln,1.5\n,\n  \n"Oslo", "2"\n',
     '\n,,\ncity,amount,,\nKöln,1.5,,\nOslo,2\n',
+    'amount, city\n1.5, Köln\n2, "Oslo"\n',
     'sep=;\ncity;amount\nKöln;1.5\nOslo;2\n',
   ])('%j needs no option', async (text) => {
     const asStrings = amounts.map(({ city, amount }) => ({ city, amount: String(amount) }));
@@ -142,7 +152,7 @@ describe('files as people save them', () => {
     });
   });
 
-  test.each(['', '\ufeff', '\n\n', 'city,amount'])('%j has no rows', async (text) => {
+  test.each(['', '\ufeff', '\n\n', ';;\n', 'city,amount'])('%j has no rows', async (text) => {
     expect(await recordsOf(typed, text, { splitSize: 1 })).toEqual([]);
   });
 
@@ -197,6 +207,7 @@ describe('rows', () => {
     expect(Object.getPrototypeOf(row)).toBe(Object.prototype);
     expect(JSON.stringify({ ...(await row) })).toBe('{"a":"1","__proto__":"2"}');
     expect(JSON.stringify(row)).toBe('{"a":"1","__proto__":"2"}');
+    expect(JSON.stringify(decodeValue(encodeValue(row)))).toBe(JSON.stringify(row));
     expect(inspect(row)).toContain("a: '1'");
   });
 });
@@ -222,6 +233,8 @@ describe('types', () => {
     ['string', ' 007', ' 007'],
     ['date', '2024-02-29', new Date('2024-02-29T00:00Z')],
     ['date', '2026-01-02 03:04:05.5-05:30', new Date('2026-01-02T08:34:05.500Z')],
+    ['date', '02-Jan-2026 09:30', new Date('2026-01-02T09:30Z')],
+    ['date', 'March 2, 2026', new Date('2026-03-02T00:00Z')],
     ['date', '01.02.2026', new Date('2026-02-01T00:00Z'), { dateOrder: 'dmy' }],
     ['date', '1/2/2026 12:05 AM', new Date('2026-01-02T00:05Z'), { dateOrder: 'mdy' }],
   ])('%s from %j', async (type, cell, expected, options = {}) => {
@@ -247,6 +260,7 @@ describe('types', () => {
     ['date', '2026-02-29', 'calendar'],
     ['date', '2026-01-02T24:30', 'time of day'],
     ['date', '2026-01-02 09:00 EST', 'not a date'],
+    ['date', '2 Marsh 2026', 'not a date'],
     ['date', '46023', 'not a date'],
   ])('%s refuses %j', async (type, cell, message, options = {}) => {
     await expect(convert(type, cell, options)).rejects.toThrow(message);

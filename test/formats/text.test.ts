@@ -155,6 +155,7 @@ describe('encodings', () => {
 
   test('text that only resembles a binary format is read', async () => {
     for (const line of ['PAR1 golf', 'BZh9', 'PK']) expect(await recordsOf(readers.text(), line)).toEqual([line]);
-    expect(await recordsOf(readers.text({ encoding: 'utf-8' }), 'a\0b')).toEqual(['a\0b']);
+    expect(await recordsOf(readers.text(), 'a\0b')).toEqual(['a\0b']);
+    expect(await recordsOf(readers.text({ encoding: 'utf-8' }), 'a\0\0\0')).toEqual(['a\0\0\0']);
   });
 });

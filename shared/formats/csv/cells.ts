@@ -39,7 +39,7 @@ export function cellParser(column: DeclaredColumn, options: CsvOptions, delimite
       return parse(cell);
     } catch (error) {
       if (!(error instanceof BadRecord)) throw error;
-      const advice = /\d/.test(cell)
+      const advice = /\p{N}/u.test(cell)
         ? ''
         : ` If it means no value, declare '${type}?' and list it in the nulls option.`;
       throw new BadRecord(`${show(cell)} in column "${name}" ${error.message}${advice}`);

@@ -49,7 +49,7 @@ export function csvReader(options: CsvOptions = {}): FileReader<unknown> {
           continue;
         }
         const offsetOf = recordOffsets(source, decoded, new RowEnds(transitions));
-        const scanner = new RowScanner(decoded.text, layout.delimiter);
+        const scanner = new RowScanner(decoded.text, layout.delimiter, layout.isSpaced && options.trim !== false);
         yield* batchesOf(path, offsetOf, (index) => {
           const start = scanner.position;
           const cells = scanner.next();

@@ -2,13 +2,16 @@ import { MINUTE } from '../../units.ts';
 import { BadRecord } from '../input/batches.ts';
 
 const DAY = /^(\d{1,4})([-/.])(\d{1,2})\2(\d{1,4})(?:(?:T|,? +)(.+))?$/i;
+const DAY_THEN_NAME = /^(?<day>\d{1,2})[- ](?<name>[a-z]{3,9})[- ](?<year>\d{4})(?<time>.*)$/i;
+const NAME_THEN_DAY = /^(?<name>[a-z]{3,9}) (?<day>\d{1,2}),? (?<year>\d{4})(?<time>.*)$/i;
+const MONTHS = 'january february march april may june july august september october november december'.split(' ');
 const TIME = /^(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*([ap]m)?\s*(?:Z|UTC|GMT|([-+])([01]\d)(?::?([0-5]\d))?)?$/i;
 const NOT_A_DATE =
   "is not a date such as 2026-01-31 or 2026-01-31T09:30:00Z. Declare it 'string' to parse it yourself.";
 
 /** Strict where `Date.parse` guesses or rolls over. A time with no zone is in UTC. */
 export function parseDate(cell: string, order: 'dmy' | 'mdy' | undefined): Date {
-  const [, first, , second, third, time] = DAY.exec(cell) ?? [];
+  const [, first, , second, third, time] = DAY.exec(cell) ?? DAY.exec(withMonthNumber(cell)) ?? [];
   if (first === undefined) throw new BadRecord(NOT_A_DATE);
   const [year, month, day] = yearMonthDay(first, second, third, order).map(Number);
   const date = new Date(0);
@@ -16,6 +19,13 @@ export function parseDate(cell: string, order: 'dmy' | 'mdy' | undefined): Date 
   if (date.getUTCMonth() !== month - 1 || date.getUTCDate() !== day)
     throw new BadRecord('is not a day of the calendar.');
   return time === undefined ? date : new Date(date.getTime() + sinceMidnight(time));
+}
+
+/** 2 Jan 2026 or January 2, 2026 as 2026-1-2. Anything else gives ''. */
+function withMonthNumber(cell: string): string {
+  const parts = (DAY_THEN_NAME.exec(cell) ?? NAME_THEN_DAY.exec(cell))?.groups;
+  const month = parts ? MONTHS.findIndex((name) => name.startsWith(parts.name.toLowerCase())) + 1 : 0;
+  return parts && month > 0 ? `${parts.year}-${month}-${parts.day}${parts.time}` : '';
 }
 
 function yearMonthDay(first: string, second: string, third: string, order: string | undefined): string[] {

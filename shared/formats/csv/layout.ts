@@ -21,6 +21,8 @@ export interface Layout {
   names: readonly string[] | undefined;
   /** Where the rows of data begin. */
   bodyStart: number;
+  /** Every row at the top has a space after each delimiter, so such spaces are not data. */
+  isSpaced: boolean;
 }
 
 /** `undefined` if the file has no rows at all. */
@@ -33,11 +35,11 @@ export async function findLayout(source: TextSource, options: CsvOptions): Promi
     const samples = (given ? [given] : DELIMITERS).map((delimiter) =>
       sampleOf(source, head, start, isWhole, delimiter),
     );
-    const rowCount = Math.max(...samples.map((sample) => sample.rows.length));
+    const rowCount = Math.min(...samples.map((sample) => sample.rows.length));
+    // A file of nothing but empty rows is blank only under its own delimiter.
     if (isWhole && rowCount === 0) return undefined;
     if (isWhole || rowCount >= (size < ENOUGH_BYTES ? ENOUGH_ROWS : 1)) {
-      const usable = samples.filter((sample) => sample.rows.length > 0);
-      return new LayoutFinder(source, head, options).choose(usable, start);
+      return new LayoutFinder(source, head, options).choose(samples, start);
     }
     if (size >= source.maxRecordSize + ENOUGH_BYTES) {
       const problem = tooLarge('The first row', source.maxRecordSize);
@@ -70,10 +72,12 @@ class LayoutFinder {
     if (header !== true) {
       const fitting = samples.filter((sample) => header && sample.width === header.length);
       const { delimiter } = this.#likeliest(fitting.length > 0 ? fitting : samples);
-      return { delimiter, names: header || undefined, bodyStart: start };
+      return { delimiter, names: header || undefined, bodyStart: start, isSpaced: false };
     }
     const { delimiter, row } = (columns && headerNaming(Object.keys(columns), samples)) ?? this.#firstRow(samples);
-    return { delimiter, names: row.cells, bodyStart: row.end };
+    const { rows = [] } = samples.find((sample) => sample.delimiter === delimiter) ?? {};
+    const isSpaced = row.cells.length > 1 && rows.every((other) => other.start < row.start || other.isSpaced);
+    return { delimiter, names: row.cells, bodyStart: row.end, isSpaced };
   }
 
   #likeliest(samples: Sample[]): Sample {
@@ -84,7 +88,7 @@ class LayoutFinder {
       const choice = `${show(best.delimiter)} or by ${show(rival.delimiter)}`;
       throw this.#error(best.rows[0], `Cells could be separated by ${choice}. Give the reader a delimiter.`);
     }
-    if (best && best.agreeing > 1) return best;
+    if (best && (best.agreeing > 1 || best.rows.length === 1)) return best;
     const titled = samples.filter(
       (sample) => sample.width > 1 && sample.agreeing > Math.max(1, sample.rows.length / 3),
     );
@@ -98,10 +102,10 @@ class LayoutFinder {
   #firstRow(samples: Sample[]): Header {
     const { delimiter, rows, width, agreeing } = this.#likeliest(samples);
     const [row] = rows;
-    if (row.cells.length === 0) throw this.#unreadable(row);
     if (/^\s*(\{\s*("|$)|\[\s*(\{|$))/.test(this.#head.toString('latin1', row.start, row.end))) {
       throw this.#error(row, 'The file looks like JSON, not CSV. Read JSON Lines with readers.jsonl().');
     }
+    if (row.cells.length === 0) throw this.#unreadable(row);
 
     const below = rows.slice(1).find((other) => other.cells.length === width && filled(other) > Math.max(1, width / 2));
     const isNarrow = row.cells.length < width && agreeing > rows.length / 3;

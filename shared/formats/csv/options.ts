@@ -11,7 +11,7 @@ export interface CsvOptions extends TextOptions {
   delimiter?: string;
   /** Lines to pass over at the top of each file, such as a title. Default: 0. */
   skipLines?: number;
-  /** Takes the spaces off both ends of string cells. Default: false. */
+  /** Takes the spaces off both ends of string cells. Default: only those of a file written as `a, b, c`. */
   trim?: boolean;
   /** The decimal mark. Giving it also allows thousands separators. Default: a point, and no separators. */
   decimal?: '.' | ',';

@@ -13,9 +13,11 @@ export class RowScanner {
   fault: QuoteFault | undefined;
   readonly #text: string;
   readonly #delimiter: number;
+  readonly #dropsLeadingSpaces: boolean;
   #at = 0;
 
-  constructor(text: string, delimiter: string) {
+  constructor(text: string, delimiter: string, dropsLeadingSpaces = false) {
+    this.#dropsLeadingSpaces = dropsLeadingSpaces;
     this.#text = text;
     this.#delimiter = delimiter.charCodeAt(0);
   }
@@ -37,6 +39,7 @@ export class RowScanner {
     for (;;) {
       let start = at;
       while (at < length && text.charCodeAt(at) === SPACE) at++;
+      if (this.#dropsLeadingSpaces) start = at;
       let quoted: string | undefined;
       if (at < length && text.charCodeAt(at) === QUOTE) {
         quoted = this.#readQuoted(at + 1);

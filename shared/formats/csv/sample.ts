@@ -10,6 +10,8 @@ export interface SampleRow {
   cells: string[];
   start: number;
   end: number;
+  /** Written as `a, b, c`. */
+  isSpaced: boolean;
 }
 
 /** The top of a file as it looks under one delimiter. */
@@ -32,8 +34,10 @@ export function sampleOf(source: TextSource, head: Buffer, start: number, isWhol
     const text = source.encoding.decode(head.subarray(at, end));
     const scanner = new RowScanner(text ?? '', delimiter);
     const cells = scanner.next();
-    if (!cells || scanner.fault) rows.push({ cells: [], start: at, end });
-    else if (!isBlank(cells)) rows.push({ cells: cells.map((cell) => cell.trim()), start: at, end });
+    const bareCells = (text ?? '').replace(/"[^"]*"/g, 'x').split(delimiter);
+    const place = { start: at, end, isSpaced: bareCells.slice(1).every((cell) => /^(\s|$)/.test(cell)) };
+    if (!cells || scanner.fault) rows.push({ cells: [], ...place });
+    else if (!isBlank(cells)) rows.push({ cells: cells.map((cell) => cell.trim()), ...place });
   }
 
   const widths = rows.map((row) => row.cells.length);

@@ -72,11 +72,18 @@ function whyNotText(head: Buffer, declared: string | undefined): string | undefi
     return `The file starts with a ${marked.toUpperCase()} byte order mark. ${advice}`;
   }
   const binary = describeBinary(head);
-  if (binary || declared || !head.includes(0)) return binary;
+  if (binary || declared || !looksBinary(head)) return binary;
   return (
     'The file holds NUL bytes, so it looks binary: readers.wholeFile() and readers.fixedLength() read bytes. ' +
     "If it is text, name its encoding, such as { encoding: 'utf-16le' } or { encoding: 'utf-8' }."
   );
+}
+
+/** A stray NUL, as some exports leave, is not enough. */
+function looksBinary(head: Buffer): boolean {
+  if (!head.includes(0)) return false;
+  const controls = head.filter((byte) => byte < 0x09 || (byte > 0x0d && byte < 0x1b)).length;
+  return controls > Math.max(1, head.length / 50);
 }
 
 function byteWidth(_bytes: Buffer, from: number, to: number): number {

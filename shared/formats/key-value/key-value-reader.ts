@@ -1,0 +1,20 @@
+import { withContent } from '../input/content.ts';
+import { type RecordSizeOptions, recordLimit } from '../input/record-size.ts';
+import { checkOptions, size } from '../options.ts';
+import type { FileReader } from '../reader.ts';
+import type { Pair } from './read-blocks.ts';
+
+/** What `writers.keyValue()` wrote, as `{ key, value }`. `Key` and `Value` are taken on trust. */
+export function keyValueReader<Key = unknown, Value = unknown>(
+  options: RecordSizeOptions = {},
+): FileReader<Pair<Key, Value>> {
+  checkOptions('readers.keyValue()', options, { maxRecordSize: size });
+  const maxRecordSize = recordLimit(options);
+  return {
+    splittable: true,
+    async *read(split) {
+      const { readBlocks } = await import('./read-blocks.ts');
+      yield* withContent(split, (content) => readBlocks<Key, Value>(split.file, content, maxRecordSize));
+    },
+  };
+}

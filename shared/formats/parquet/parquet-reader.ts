@@ -1,0 +1,31 @@
+import { type Columns, columnsRule, declaredColumns, type Row, type RowOf } from '../input/columns.ts';
+import { checkOptions, either, isPlainObject, names, oneOf } from '../options.ts';
+import type { FileReader } from '../reader.ts';
+
+export interface ParquetOptions {
+  /** The only columns to fetch: their names, or names with types to hold the values to. Default: all. */
+  columns?: readonly string[] | Columns;
+  /** How decimals of no declared type arrive. One that a number would round is an error. Default: `'number'`. */
+  decimals?: 'number' | 'string';
+}
+
+/** Each row as an object. A split takes the row groups that start in it. */
+export function parquetReader<const Declared extends Columns>(
+  options: ParquetOptions & { columns: Declared },
+): FileReader<RowOf<Declared>>;
+export function parquetReader<Item = Row>(options?: ParquetOptions): FileReader<Item>;
+export function parquetReader(options: ParquetOptions = {}): FileReader<unknown> {
+  checkOptions('readers.parquet()', options, {
+    columns: either(names, columnsRule),
+    decimals: oneOf('number', 'string'),
+  });
+  const { columns } = options;
+  const selection = isPlainObject(columns) ? declaredColumns(columns) : columns;
+  return {
+    splittable: true,
+    async *read(split) {
+      const { readRowGroups } = await import('./read-row-groups.ts');
+      yield* readRowGroups(split, selection, options.decimals === 'string');
+    },
+  };
+}
