@@ -1,7 +1,7 @@
 import { allocate, copyBytes, type FastBuffer, putVarint, SLACK, varintSize, viewOf } from './bytes.ts';
 
 const FIRST_SIZE = 256;
-const LARGEST_KEPT = 1 << 20;
+const LARGEST_KEPT = 8 << 20;
 
 /** A buffer that grows. `bytes` and `view` are replaced when it does, so read them after `reserve`. */
 export class ByteWriter {

@@ -71,7 +71,9 @@ export function mixWord(hash: number, word: number): number {
 /** 31 well-mixed bits. This decides a key's partition, so changing it changes every job's part files. */
 export function hashBytes(view: DataView, start: number, end: number, seed = 0): number {
   let hash = seed;
-  for (let at = start; at < end; at += 4) hash = mixWord(hash, wordAt(view, at, end));
+  let at = start;
+  for (; at + 4 < end; at += 4) hash = mixWord(hash, view.getInt32(at));
+  hash = mixWord(hash, wordAt(view, at, end));
   return Math.imul(mixWord(hash, end - start), 0x85ebca6b) >>> 1;
 }
 

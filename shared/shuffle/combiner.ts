@@ -1,25 +1,30 @@
-import { ByteWriter } from './byte-writer.ts';
 import { varintAt, varintSize } from './bytes.ts';
 import { snapshot, weigh } from './held-values.ts';
+import type { Key } from './key.ts';
+import { BATCH_KEYS, KeyBatch } from './key-batch.ts';
 import { KeyTable } from './key-table.ts';
+import { PREFETCH, prefetch } from './prefetch.ts';
 import { sortEntries } from './radix-sort.ts';
 import type { SegmentWriter } from './segment-writer.ts';
 import { slabBudget } from './slab.ts';
 import type { SortBuffer, SortBufferOptions } from './sort-buffer.ts';
 
-/** The heap grows to a multiple of what is alive in it before it is collected. */
-const HEAP_FACTOR = 2;
+/** V8 lets the heap grow to as much as four times what is alive in it before it is collected. */
+const HEAP_FACTOR = 4;
 
 /**
  * The sort buffer of a job with a `combine`: one accumulator for each key. While all of them are numbers they live in
  * the table itself. From the first that is not, they live in `held`, and the table gives their index.
+ *
+ * Looking a key up is mostly waiting for memory, so pairs with a number wait in a batch, and are looked up together.
  */
 export class Combiner implements SortBuffer {
   private readonly options: SortBufferOptions;
   private readonly combine: (a: unknown, b: unknown) => unknown;
   private readonly budget: number;
   private readonly table: KeyTable;
-  private readonly key = new ByteWriter();
+  private readonly batch: KeyBatch;
+  private readonly batchNumbers = new Float64Array(BATCH_KEYS);
   private held: unknown[] | undefined;
   /** The weight of `held` when it was last measured, plus that of every value since, as if `combine` kept them all. */
   private heldBytes = 0;
@@ -29,36 +34,43 @@ export class Combiner implements SortBuffer {
     this.combine = combine;
     this.budget = slabBudget(options.memory);
     this.table = new KeyTable(this.budget);
+    this.batch = new KeyBatch(options.keys);
   }
 
   add(key: unknown, value: unknown): void {
-    const { table, combine } = this;
-    this.key.position = 0;
-    this.options.keys.write(this.key, key);
-    const index = table.find(this.key);
-    if (index < 0) this.insert(key, snapshot(value));
-    else if (typeof value === 'number' && this.held === undefined) {
-      const combined = combine(table.numbers[index], value);
-      if (typeof combined === 'number') table.numbers[index] = combined;
-      else this.hold()[table.numbers[index]] = combined;
-    } else this.combineHeld(index, snapshot(value));
+    const batch = this.batch;
+    if (typeof value !== 'number' || this.options.isPartitionedByUser) {
+      this.addNow(key, value);
+      return;
+    }
+    this.batchNumbers[batch.count] = value;
+    if (!batch.add(key)) this.seal();
   }
 
-  seal(): void {}
+  seal(): void {
+    const { batch, batchNumbers, table, combine } = this;
+    batch.hash();
+    table.prefetch(batch);
+    try {
+      for (let key = 0; key < batch.count; key++) {
+        const index = table.find(batch, key);
+        if (index < 0) this.insert(key, null, batchNumbers[key]);
+        else if (this.held) this.combineAt(index, batchNumbers[key]);
+        else this.store(index, combine(table.numbers[index], batchNumbers[key]));
+      }
+    } catch (error) {
+      this.options.fail(error);
+    }
+    batch.clear();
+  }
 
   drain(writer: SegmentWriter): number[] {
-    const { table, held, options } = this;
+    const { table, options } = this;
     const { count, view } = table;
     const entries = table.takeEntries();
     const ends = sortEntries(view, entries, count, options.partitions, options.tick);
     const lengths = Array.from(ends, (end, partition) => {
-      for (let at = partition === 0 ? 0 : ends[partition - 1]; at < end; at += 2) {
-        const address = entries[at + 1];
-        const length = varintAt(view, address);
-        const start = address + varintSize(length);
-        const number = table.numberAt(address);
-        writer.addCombined(view, start, start + length, held ? held[number] : number);
-      }
+      this.writeEntries(entries, partition === 0 ? 0 : ends[partition - 1], end, writer);
       return writer.endSegment();
     });
     this.held = undefined;
@@ -71,26 +83,68 @@ export class Combiner implements SortBuffer {
     this.held = undefined;
   }
 
-  private insert(key: unknown, value: unknown): void {
-    const { keys, partitioner, spill } = this.options;
-    const partition = partitioner(this.key.view, 0, keys.groupLength, keys.groupOf(key));
-    while (!this.table.makeRoom(this.key.position, this.budget - this.heldBytes)) {
-      if (!this.reweigh()) spill();
+  private writeEntries(entries: Int32Array, start: number, end: number, writer: SegmentWriter): void {
+    const { table, held } = this;
+    for (let at = start; at < end; at += 2) {
+      if ((at - start) % (2 * PREFETCH) === 0) prefetch(table.view, entries, at, end);
+      const address = entries[at + 1];
+      const length = varintAt(table.view, address);
+      const keyStart = address + varintSize(length);
+      const number = table.numberAt(address);
+      writer.addCombined(table.view, keyStart, keyStart + length, held ? held[number] : number);
     }
-    if (typeof value === 'number' && this.held === undefined) this.table.insert(this.key, partition, value);
+  }
+
+  private addNow(key: unknown, value: unknown): void {
+    const { batch, table, options } = this;
+    if (batch.count > 0) this.seal();
+    try {
+      batch.add(key);
+      const copy = snapshot(value);
+      batch.hash();
+      const index = table.find(batch, 0);
+      if (index < 0) this.insert(0, options.keys.groupOf(key), copy);
+      else this.combineAt(index, copy);
+    } finally {
+      batch.clear();
+    }
+  }
+
+  private insert(key: number, group: Key, value: unknown): void {
+    const { batch, table, options } = this;
+    const start = batch.starts[key];
+    const partition = options.partitioner(batch.out.view, start, start + batch.groupLengths[key], group);
+    while (!table.makeRoom(batch.starts[key + 1] - start, this.budget - this.heldBytes)) {
+      if (!this.reweigh()) options.spill();
+    }
+    if (typeof value === 'number' && !this.held) table.insert(batch, key, partition, value);
     else {
-      this.table.insert(this.key, partition, this.hold().push(value) - 1);
+      table.insert(batch, key, partition, this.hold().push(value) - 1);
       this.charge(HEAP_FACTOR * weigh(value));
     }
   }
 
-  private combineHeld(index: number, value: unknown): void {
-    const { combine } = this;
-    const held = this.hold();
-    const at = this.table.numbers[index];
-    const weight = HEAP_FACTOR * weigh(value);
-    held[at] = combine(held[at], value);
-    this.charge(weight);
+  /** For a table of numbers. */
+  private store(index: number, combined: unknown): void {
+    if (typeof combined === 'number') this.table.numbers[index] = combined;
+    else this.hold()[this.table.numbers[index]] = combined;
+  }
+
+  private combineAt(index: number, value: unknown): void {
+    const { combine, table } = this;
+    try {
+      if (typeof value === 'number' && !this.held) this.store(index, combine(table.numbers[index], value));
+      else {
+        const held = this.hold();
+        const at = table.numbers[index];
+        const weight = HEAP_FACTOR * weigh(value);
+        held[at] = combine(held[at], value);
+        this.charge(weight);
+      }
+    } catch (error) {
+      // `combine` may have left its accumulator half changed.
+      this.options.fail(error);
+    }
   }
 
   private hold(): unknown[] {

@@ -60,12 +60,17 @@ function readNumber(reader: ByteReader, mask: number): number {
 }
 
 function readString(reader: ByteReader): string {
-  const { bytes, position: start } = reader;
+  const { bytes, view, position: start } = reader;
   let end = start;
+  // Four bytes at a time while all are from 2 to 127: a smaller one borrows, and a larger one has its top bit set.
+  for (const last = bytes.length - 4; end <= last; end += 4) {
+    const word = view.getInt32(end, true);
+    if (((word | (word - 0x02020202)) & 0x80808080) !== 0) break;
+  }
   let seen = 0;
   let byte = bytes[end];
-  // 0xed begins every surrogate, which Node's decoder would replace.
-  for (; byte > ESCAPE && byte !== 0xed; byte = bytes[++end]) seen |= byte;
+  // Stops at END and ESCAPE, and at 0xed: it begins every surrogate, which Node's decoder would replace.
+  for (; byte > 1 && byte !== 0xed; byte = bytes[++end]) seen |= byte;
   if (byte !== END) return decodeWtf8(readContent(reader, 0));
   reader.position = end + 1;
   return seen < 0x80 ? reader.ascii(start, end) : bytes.utf8Slice(start, end);

@@ -104,7 +104,7 @@ function writeString(out: ByteWriter, text: string): void {
   else {
     for (let index = 0; index < length; index++) {
       const unit = text.charCodeAt(index);
-      if (unit > ESCAPE && unit < 0x80) bytes[at++] = unit;
+      if (unit > 1 && unit < 0x80) bytes[at++] = unit;
       else {
         const point = unit < 0xd800 ? unit : (text.codePointAt(index) ?? unit);
         if (point > 0xffff) index++;

@@ -1,21 +1,10 @@
-import type { ByteWriter } from './byte-writer.ts';
-import {
-  allocate,
-  commonLength,
-  copyBytes,
-  mixWord,
-  putVarint,
-  SLACK,
-  varintAt,
-  varintSize,
-  viewOf,
-  wordAt,
-} from './bytes.ts';
+import { allocate, commonLength, copyBytes, putVarint, SLACK, varintAt, varintSize, viewOf, wordAt } from './bytes.ts';
+import type { KeyBatch } from './key-batch.ts';
+import { keep } from './prefetch.ts';
 import { releaseSlab, takeSlab, wordsOf } from './slab.ts';
 
 const SLOT_WORDS = 8;
 const SLOT_BYTES = 32;
-const INLINE_BYTES = 16;
 const MAX_LOAD = 0.7;
 const FIRST_SLOTS = 1024;
 
@@ -33,7 +22,8 @@ const ENTRY_HEADER = 16;
  *   slot    number f64 │ hash i32 │ address i32, 0 if free │ first 16 bytes of the key, padded with zeros
  *
  * A short key is found and updated within one cache line. The entry's number is stale until `settle`; after that the
- * slots can be thrown away, so growing needs no second table and sorting can use their room.
+ * slots can be thrown away, so growing needs no second table and sorting can use their room. Lookups spell the
+ * layout in literals, because a bundler turns constants into variables, and loading those costs a tenth of the time.
  */
 export class KeyTable {
   count = 0;
@@ -45,8 +35,6 @@ export class KeyTable {
   private slots = new Int32Array(0) as Int32Array;
   private capacity = 0;
   private used = 0;
-  /** Of the key last looked for. */
-  private hash = 0;
 
   constructor(budget: number) {
     this.budget = budget;
@@ -56,25 +44,29 @@ export class KeyTable {
     return this.used + this.capacity * SLOT_BYTES;
   }
 
-  /** The index in `numbers` of the key that `key` holds, or -1. */
-  find(key: ByteWriter): number {
-    const { view, position: length } = key;
-    const first = wordAt(view, 0, length);
-    const second = wordAt(view, 4, length);
-    const third = wordAt(view, 8, length);
-    const fourth = wordAt(view, 12, length);
-    let hash = mixWord(mixWord(mixWord(mixWord(0, first), second), third), fourth);
-    for (let at = INLINE_BYTES; at < length; at += 4) hash = mixWord(hash, wordAt(view, at, length));
-    hash = Math.imul(hash, 0x85ebca6b) >>> 2;
-    this.hash = hash;
-    if (this.count === 0) return -1;
-
+  /** Reads the slots of all the keys in one tight loop, so that the processor waits for them together. */
+  prefetch({ hashes, count }: KeyBatch): void {
+    if (this.count === 0) return;
     const slots = this.slots;
-    for (let at = this.home(hash); slots[at + 3] !== 0; at = at + SLOT_WORDS === slots.length ? 0 : at + SLOT_WORDS) {
-      if (slots[at + 2] !== hash || slots[at + 4] !== first || slots[at + 5] !== second) continue;
-      if (slots[at + 6] !== third || slots[at + 7] !== fourth) continue;
+    let seen = 0;
+    for (let key = 0; key < count; key++) {
+      const at = this.home(hashes[key]);
+      seen |= slots[at] | slots[at + 7];
+    }
+    keep(seen);
+  }
+
+  /** The index in `numbers` of one of a batch's keys, or -1. */
+  find({ hashes, heads, starts, out }: KeyBatch, key: number): number {
+    if (this.count === 0) return -1;
+    const slots = this.slots;
+    const hash = hashes[key];
+    for (let at = this.home(hash); slots[at + 3] !== 0; at = this.next(at)) {
+      if (slots[at + 2] !== hash || slots[at + 4] !== heads[4 * key] || slots[at + 5] !== heads[4 * key + 1]) continue;
+      if (slots[at + 6] !== heads[4 * key + 2] || slots[at + 7] !== heads[4 * key + 3]) continue;
+      const length = starts[key + 1] - starts[key];
       // No key is a prefix of another, so short keys that agree this far have the same length too.
-      if (length <= INLINE_BYTES || this.holds(slots[at + 3], view, length)) return at >> 1;
+      if (length <= 16 || this.holds(slots[at + 3], out.view, starts[key], length)) return at >> 1;
     }
     return -1;
   }
@@ -87,7 +79,7 @@ export class KeyTable {
 
     // The most slots that leave room for the entries that would fill them.
     const most = Math.floor(limit / (SLOT_BYTES + (MAX_LOAD * entryBytes) / (this.count + 1)));
-    const wanted = isCrowded ? Math.max(FIRST_SLOTS, this.capacity * (this.capacity < 1 << 17 ? 4 : 2)) : this.capacity;
+    const wanted = isCrowded ? Math.max(FIRST_SLOTS, this.capacity * (this.capacity < 1 << 16 ? 4 : 2)) : this.capacity;
     const capacity = Math.max(2, Math.min(wanted, most));
     // A rebuild that gains little is not worth its cost.
     if (this.count > 0 && (this.count + 1) * 1.1 > capacity * MAX_LOAD && capacity < wanted) return false;
@@ -96,15 +88,16 @@ export class KeyTable {
     return true;
   }
 
-  /** Adds the key that `find` has just missed, after `makeRoom`. */
-  insert(key: ByteWriter, partition: number, number: number): void {
+  /** Adds a key that `find` has missed, after `makeRoom`. */
+  insert({ hashes, starts, out }: KeyBatch, key: number, partition: number, number: number): void {
     const view = this.view;
     const address = this.used + ENTRY_HEADER;
     view.setFloat64(address + NUMBER_AT, number, true);
-    view.setInt32(address + HASH_AT, this.hash, true);
+    view.setInt32(address + HASH_AT, hashes[key], true);
     view.setInt32(address + PARTITION_AT, partition, true);
-    const keyStart = putVarint(view, address, key.position);
-    copyBytes(key.view, 0, key.position, view, keyStart);
+    const start = starts[key];
+    const end = starts[key + 1];
+    copyBytes(out.view, start, end, view, putVarint(view, address, end - start));
     this.used = this.place(address);
     this.count++;
   }
@@ -145,12 +138,16 @@ export class KeyTable {
   }
 
   private home(hash: number): number {
-    return ((hash * this.capacity * 2 ** -30) | 0) * SLOT_WORDS;
+    return (hash * (this.capacity / 0x40000000)) << 3;
   }
 
-  private holds(address: number, key: DataView, length: number): boolean {
+  private next(at: number): number {
+    return at + 8 === this.slots.length ? 0 : at + 8;
+  }
+
+  private holds(address: number, key: DataView, start: number, length: number): boolean {
     if (varintAt(this.view, address) !== length) return false;
-    return commonLength(this.view, address + varintSize(length), key, 0, length) === length;
+    return commonLength(this.view, address + varintSize(length), key, start, length) === length;
   }
 
   /** Gives an entry a slot, and returns where the entry ends. */
@@ -158,7 +155,7 @@ export class KeyTable {
     const { view, slots } = this;
     const hash = view.getInt32(address + HASH_AT, true);
     let at = this.home(hash);
-    while (slots[at + 3] !== 0) at = at + SLOT_WORDS === slots.length ? 0 : at + SLOT_WORDS;
+    while (slots[at + 3] !== 0) at = this.next(at);
     this.numbers[at >> 1] = this.numberAt(address);
     slots[at + 2] = hash;
     slots[at + 3] = address;

@@ -1,5 +1,6 @@
 import { ByteWriter } from './byte-writer.ts';
 import { allocate, SLACK, viewOf } from './bytes.ts';
+import { PREFETCH, prefetch } from './prefetch.ts';
 import { sortEntries } from './radix-sort.ts';
 import type { SegmentWriter } from './segment-writer.ts';
 import { releaseSlab, slabBudget, takeSlab, wordsOf } from './slab.ts';
@@ -112,5 +113,8 @@ export class PairArena implements SortBuffer {
 }
 
 function copyRecords(view: DataView, entries: Int32Array, start: number, end: number, writer: SegmentWriter): void {
-  for (let at = start; at < end; at += 2) writer.copyRecord(view, entries[at + 1]);
+  for (let at = start; at < end; at += 2) {
+    if ((at - start) % (2 * PREFETCH) === 0) prefetch(view, entries, at, end);
+    writer.copyRecord(view, entries[at + 1]);
+  }
 }

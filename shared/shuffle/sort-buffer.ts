@@ -16,9 +16,13 @@ export interface SortBuffer {
 export interface SortBufferOptions {
   keys: KeyEncoder;
   partitioner: Partitioner;
+  /** Whether `partitioner` is user code, which needs the group key itself and may refuse it. */
+  isPartitionedByUser: boolean;
   partitions: number;
   memory: number;
   tick: () => void;
   /** Called when the buffer is full. It must call `drain`. */
   spill: () => void;
+  /** Called when pairs that had been accepted are lost. */
+  fail: (reason: unknown) => never;
 }

@@ -31,7 +31,7 @@ export class Sorter {
   private spillWriter: SegmentWriter | undefined;
   /** For each spill, the offsets in the spill file at which its segments start, and at which the last one ends. */
   private readonly spills: Float64Array[] = [];
-  /** Why no more can be added. A failed spill has lost pairs, so it must outlast user code that catches it. */
+  /** Why no more can be added. An error that has lost pairs must outlast user code that catches it. */
   private stopped: { reason: unknown } | undefined;
 
   constructor(options: SorterOptions) {
@@ -39,16 +39,21 @@ export class Sorter {
     const bufferOptions: SortBufferOptions = {
       keys: new KeyEncoder(options),
       partitioner: partitionerFor(options.partition, partitions),
+      isPartitionedByUser: typeof options.partition === 'function',
       partitions,
       memory,
       tick,
       spill: () => this.spill(),
+      fail: (reason) => this.fail(reason),
     };
     this.options = options;
     this.buffer = combine ? new Combiner(bufferOptions, combine) : new PairArena(bufferOptions);
   }
 
-  /** Takes a snapshot of both. If it refuses either, nothing is added and the sorter can still be used. */
+  /**
+   * Takes a snapshot of both. If it refuses either, nothing is added and the sorter can still be used. An error in
+   * a spill or in `combine` may concern earlier pairs, so it is final: every later call throws it again.
+   */
   add(key: unknown, value: unknown): void {
     if (this.stopped) throw this.stopped.reason;
     this.buffer.add(key, value);
@@ -90,9 +95,13 @@ export class Sorter {
       for (let index = 0; index < lengths.length; index++) offsets[index + 1] = offsets[index] + lengths[index];
       this.spills.push(offsets);
     } catch (reason) {
-      this.stopped = { reason };
-      throw reason;
+      this.fail(reason);
     }
+  }
+
+  private fail(reason: unknown): never {
+    this.stopped = { reason };
+    throw reason;
   }
 
   private mergeSpills(path: string, writer: SegmentWriter): number[] {

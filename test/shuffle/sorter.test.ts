@@ -160,6 +160,37 @@ test.each([undefined, append])('add takes a snapshot, and a refused pair leaves 
   expect(fold(groups, append)).toEqual([['a', [{ n: 1 }, { n: 2 }]]]);
 });
 
+test.each([1, 'one'])('an error in combine is final, so that no pair is lost in silence (%s)', (value) => {
+  const folder = tempFolder();
+  const combine = () => {
+    throw new Error('cannot combine');
+  };
+  const sorter = new Sorter({ partitions: 1, ...resources(folder, { combine }) });
+  expect(() => times(1000, () => sorter.add('key', value))).toThrow('cannot combine');
+  expect(() => sorter.add('other', value)).toThrow('cannot combine');
+  expect(() => sorter.finish(path.join(folder, 'map-0'))).toThrow('cannot combine');
+  sorter.close();
+});
+
+test('pairs with numbers and with other values are combined in order, around refused ones', () => {
+  const folder = tempFolder();
+  const file = path.join(folder, 'map-0');
+  const sorter = new Sorter({ partitions: 1, ...resources(folder, { combine: (a, b) => `${a}${b}` }) });
+  for (const value of [1, 2, 'x', 3, 'y', 4]) {
+    sorter.add('a', value);
+    expect(() => sorter.add(['a', Number.NaN], value)).toThrow(TypeError);
+  }
+  const { lengths } = sorter.finish(file);
+  sorter.close();
+  expect(readGroups(folder, [{ path: file, start: 0, end: lengths[0] }])).toEqual([['a', [['a', '12x3y4']]]]);
+});
+
+test('long keys whose hashes collide are not combined', () => {
+  // Among this many keys, dozens of pairs share a 30-bit hash.
+  const pairs = times(300_000, (index) => [`sixteen bytes of prefix ${(index * 7919 * 104_729).toString(36)}`, 1]);
+  expect(sort(tempFolder(), pairs, { memory: 1 << 26, combine: sum }).records).toBe(pairs.length);
+});
+
 describe('partitions', () => {
   const keysByPartition = (list, options) => {
     const folder = tempFolder();
