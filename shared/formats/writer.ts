@@ -14,8 +14,9 @@ export interface Part {
 }
 
 export interface RowWriter<Key, Value> {
+  // A method, so that a typed writer passes `defineJob`'s first check, made before `map` has given the types.
   /** `value` is `undefined` after `emit(key)`. Both may be mutated once this returns. Throw to refuse a row. */
-  readonly write: (key: Key, value: Value) => void;
+  write(key: Key, value: Value): void;
   readonly close?: () => void | Promise<void>;
 }
 

@@ -107,7 +107,7 @@ describe('files as people save them', () => {
     'city|amount\rKöln|1.5\rOslo|2\r',
     '\ufeff"city" , amount \n\nKöln,1.5\n,\n  \n"Oslo", "2"\n',
     '\n,,\ncity,amount,,\nKöln,1.5,,\nOslo,2\n',
-    'amount, city\n1.5, Köln\n2, "Oslo"\n',
+    'amount, city\n1.5, Köln\n2,"Oslo"\n',
     'sep=;\ncity;amount\nKöln;1.5\nOslo;2\n',
   ])('%j needs no option', async (text) => {
     const asStrings = amounts.map(({ city, amount }) => ({ city, amount: String(amount) }));

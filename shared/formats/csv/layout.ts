@@ -96,7 +96,7 @@ class LayoutFinder {
     const [widest] = samples.toSorted((a, b) => firstWidth(b) - firstWidth(a));
     // Under a delimiter that the file does not use, even a malformed row passes as one cell.
     const malformed = firstWidth(widest) === 1 ? samples.find((sample) => firstWidth(sample) === 0) : undefined;
-    return steadiest ?? malformed ?? widest;
+    return malformed ?? steadiest ?? widest;
   }
 
   #firstRow(samples: Sample[]): Header {

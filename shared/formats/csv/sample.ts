@@ -34,7 +34,7 @@ export function sampleOf(source: TextSource, head: Buffer, start: number, isWhol
     const text = source.encoding.decode(head.subarray(at, end));
     const scanner = new RowScanner(text ?? '', delimiter);
     const cells = scanner.next();
-    const bareCells = (text ?? '').replace(/"[^"]*"/g, 'x').split(delimiter);
+    const bareCells = (text ?? '').replace(/"[^"]*"/g, '').split(delimiter);
     const place = { start: at, end, isSpaced: bareCells.slice(1).every((cell) => /^(\s|$)/.test(cell)) };
     if (!cells || scanner.fault) rows.push({ cells: [], ...place });
     else if (!isBlank(cells)) rows.push({ cells: cells.map((cell) => cell.trim()), ...place });
