@@ -33,6 +33,13 @@ test('a merge goes through scratch only when its segments do not fit', () => {
   expect([scratchFiles(1 << 24), scratchFiles(100_000)]).toEqual([0, 1]);
 });
 
+test('text is read afresh each time a buffer is refilled', () => {
+  const folder = tempFolder();
+  const pairs = times(100, (index) => [`key ${100 + index}`, `value ${index}`]);
+  const options = { memory: 1024 };
+  expect(readGroups(folder, sort(folder, pairs, options).segments, options)).toEqual(slowGroups(pairs));
+});
+
 test('nextGroup skips unread values, and they are counted', () => {
   const folder = tempFolder();
   const pairs = times(9, (index) => [index % 3, String(index).repeat(50_000)]);
