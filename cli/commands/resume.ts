@@ -1,0 +1,12 @@
+import type { Command } from 'commander';
+import { openRunner } from '../../shared/run/run.ts';
+import { follow } from '../follow.ts';
+import { addCommand, type CommonFlags, withCommonFlags } from '../options.ts';
+
+export function addResume(program: Command): void {
+  const command = addCommand(program, 'resume <run>', 'go on with a failed or suspended run', 'resume 7f3a9c');
+  withCommonFlags(command).action(async (runId: string, flags: CommonFlags) => {
+    const runner = await openRunner(flags);
+    await follow(flags, (following) => runner.resume(runId, following));
+  });
+}

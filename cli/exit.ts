@@ -1,0 +1,27 @@
+import { CommanderError } from 'commander';
+import { messageOf, Refusal } from '../shared/errors.ts';
+import type { RunReport } from '../shared/run/report.ts';
+
+export const EXIT = { done: 0, failed: 1, refused: 2, interrupted: 130 } as const;
+
+export function printJson(value: unknown): void {
+  process.stdout.write(`${JSON.stringify(value, null, 2)}\n`);
+}
+
+/** A run that is still running was detached from, with Ctrl-C. */
+export function exitCodeOf({ status, failure }: RunReport): number {
+  if (status === 'succeeded') return EXIT.done;
+  if (status === 'running' || status === 'suspended') return EXIT.interrupted;
+  return failure?.kind === 'refused' ? EXIT.refused : EXIT.failed;
+}
+
+export function reportError(error: unknown, asJson: boolean): void {
+  const isUsage = error instanceof CommanderError;
+  if (isUsage && error.exitCode === 0) return;
+  const isInterrupt = error instanceof Error && error.name === 'AbortError';
+  process.exitCode = isInterrupt ? EXIT.interrupted : isUsage || error instanceof Refusal ? EXIT.refused : EXIT.failed;
+  // Commander has printed its own.
+  if (!isUsage && !isInterrupt) process.stderr.write(`${messageOf(error)}\n`);
+  if (process.env.WINDROW_DEBUG) console.error(error);
+  if (asJson) printJson({ runId: null, status: 'failed', counters: {}, stats: {}, error: messageOf(error) });
+}

@@ -1,0 +1,18 @@
+#!/usr/bin/env node
+import { createRequire } from 'node:module';
+import { Command } from 'commander';
+import { addCancel } from './commands/cancel.ts';
+import { addList } from './commands/list.ts';
+import { addResume } from './commands/resume.ts';
+import { addRun } from './commands/run.ts';
+import { reportError } from './exit.ts';
+
+const { version, description } = createRequire(import.meta.url)('windrow/package.json');
+
+const program = new Command('windrow').description(description).version(version).exitOverride();
+for (const add of [addRun, addList, addResume, addCancel]) add(program);
+
+// A reader such as `head` may close the pipe, which is no reason to drop a run.
+for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
+
+await program.parseAsync().catch((error) => reportError(error, process.argv.includes('--json')));

@@ -1,0 +1,75 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { StartOptions } from '../shared/run/runner.ts';
+
+export interface CommonFlags {
+  stack?: string;
+  json?: boolean;
+}
+
+export interface JobFlags extends CommonFlags {
+  input?: string[];
+  output: string;
+  reducers?: number;
+  splitSize?: string;
+  workers?: number;
+  memory?: string;
+  param?: [string, string][];
+  skipBadRecords?: number;
+  overwrite?: boolean;
+  overwriteFolders?: boolean;
+  taskTimeout?: string;
+  backups: boolean;
+  external?: string[];
+  shuffle?: StartOptions['shuffle'];
+}
+
+/** Adds a command whose help ends with an example. */
+export function addCommand(program: Command, usage: string, summary: string, example: string): Command {
+  return program.command(usage).description(summary).addHelpText('after', `\nExample:\n  windrow ${example}`);
+}
+
+export function withCommonFlags(command: Command): Command {
+  return command
+    .option('--stack <name>', 'use this deployed stack, and not this machine')
+    .option('--json', 'print the result on stdout as JSON');
+}
+
+export function withJobFlags(command: Command): Command {
+  return command
+    .option('-i, --input <path...>', 'files, folders, globs or s3:// urls; NAME=PATH for a named input')
+    .option('-o, --output <dir>', 'a folder or s3:// prefix that holds nothing yet')
+    .option('--reducers <n>', 'the number of parts; 0 for map only (default: by input size)', wholeNumber)
+    .option('--split-size <size>', 'bytes of input for each map task, such as 64MB (default: by input size)')
+    .option('--workers <n>', "the most attempts at once (default: all cores, or the stack's concurrency)", wholeNumber)
+    .option('--memory <size>', 'for each worker (default: 512MB locally)')
+    .option('--param <key=value>', 'a param for the job; may be repeated', addParam)
+    .option('--skip-bad-records <n>', 'leave out up to this many records that fail', wholeNumber)
+    .option('--overwrite', 'replace an earlier result, once the new one is complete')
+    .option('--overwrite-folders', 'replace only the folders that this run writes to')
+    .option('--task-timeout <time>', 'end an attempt that finishes no record for this long (default: 2m)')
+    .option('--no-backups', 'never start a second attempt beside one that lags')
+    .option('--external <package...>', 'load these packages at run time and do not bundle them')
+    .addOption(new Option('--shuffle <layout>', 'overrule the planner').choices(['packed', 'separate', 'merged']));
+}
+
+export function startOptions(flags: JobFlags): StartOptions {
+  const { input, output, reducers, splitSize, workers, memory, skipBadRecords, taskTimeout, external, shuffle } = flags;
+  return {
+    ...{ input, output, reducers, splitSize, workers, memory, skipBadRecords, taskTimeout, external, shuffle },
+    params: Object.fromEntries(flags.param ?? []),
+    overwrite: flags.overwriteFolders ? 'folders' : flags.overwrite,
+    // Commander makes it true when the flag is absent, which must leave the choice to the job.
+    backups: flags.backups ? undefined : false,
+  };
+}
+
+export function wholeNumber(text: string): number {
+  if (!/^\d+$/.test(text)) throw new InvalidArgumentError('It must be a whole number.');
+  return Number(text);
+}
+
+function addParam(text: string, earlier: [string, string][] = []): [string, string][] {
+  const equals = text.indexOf('=');
+  if (equals < 1) throw new InvalidArgumentError('Write it as key=value.');
+  return [...earlier, [text.slice(0, equals), text.slice(equals + 1)]];
+}

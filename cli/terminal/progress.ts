@@ -1,0 +1,81 @@
+import type { SingleBar } from 'cli-progress';
+import type { RunReport, StageReport } from '../../shared/run/report.ts';
+import { SECOND, showCount } from '../../shared/units.ts';
+
+export interface ProgressView {
+  show(report: RunReport): void;
+  /** Passes on what the job printed, without tearing the bars. */
+  print(text: string): void;
+  close(): void;
+}
+
+const LINE_EVERY = 5 * SECOND;
+
+/** A bar for each stage on a terminal, and plain lines anywhere else. */
+export function openProgress(stream: NodeJS.WriteStream): Promise<ProgressView> | ProgressView {
+  return stream.isTTY ? bars(stream) : plainLines(stream);
+}
+
+export function showTasks({ done, tasks, running, failed }: StageReport): string {
+  const notes = [running > 0 && `${showCount(running)} running`, failed > 0 && `${showCount(failed)} failed`];
+  return [`${showCount(done)} of ${showCount(tasks, 'task')}`, ...notes.filter(Boolean)].join(', ');
+}
+
+function plainLines(stream: NodeJS.WriteStream): ProgressView {
+  const finished = new Set<string>();
+  let announced: string | undefined;
+  let shownAt = Date.now();
+  return {
+    show: ({ runId, job, stages, status }) => {
+      if (announced !== runId) stream.write(`Run ${runId} of ${job}\n`);
+      announced = runId;
+      for (const stage of stages.filter(({ name }) => !finished.has(name))) {
+        const isDone = stage.done === stage.tasks;
+        if (!isDone && (status !== 'running' || Date.now() - shownAt < LINE_EVERY)) return;
+        stream.write(`${stage.name}: ${Math.floor(stage.progress * 100)}%, ${showTasks(stage)}\n`);
+        shownAt = Date.now();
+        if (isDone) finished.add(stage.name);
+      }
+    },
+    print: (text) => stream.write(text),
+    close: () => {},
+  };
+}
+
+async function bars(stream: NodeJS.WriteStream): Promise<ProgressView> {
+  const { MultiBar, Presets } = (await import('cli-progress')).default;
+  const format = '{name} {bar} {percentage}%  {tasks}';
+  const all = new MultiBar(
+    { stream, format, barsize: 30, autopadding: true, forceRedraw: true },
+    Presets.shades_classic,
+  );
+  const shown = new Map<string, SingleBar>();
+  let announced: string | undefined;
+  let unfinishedLine = '';
+  const print = (text: string): void => {
+    const pending = unfinishedLine + text;
+    const end = pending.lastIndexOf('\n') + 1;
+    unfinishedLine = pending.slice(end);
+    if (shown.size === 0) stream.write(pending.slice(0, end));
+    else if (end > 0) all.log(pending.slice(0, end));
+  };
+  return {
+    show: ({ runId, job, stages }) => {
+      if (announced !== runId) print(`Run ${runId} of ${job}\n`);
+      announced = runId;
+      const width = Math.max(...stages.map(({ name }) => name.length));
+      for (const stage of stages) {
+        const bar = shown.get(stage.name) ?? all.create(1, 0);
+        shown.set(stage.name, bar);
+        bar.update(stage.progress, { name: stage.name.padEnd(width), tasks: showTasks(stage) });
+      }
+    },
+    print,
+    close: () => {
+      if (unfinishedLine !== '') print('\n');
+      if (shown.size === 0) return;
+      all.update();
+      all.stop();
+    },
+  };
+}

@@ -1,0 +1,19 @@
+/** Keys, names and messages come from users' data, so they must not be able to send commands to the terminal. */
+export function printable(text: string): string {
+  return text.replace(/[^\P{Cc}\n\t]/gu, (control) => `\\x${control.charCodeAt(0).toString(16).padStart(2, '0')}`);
+}
+
+export function columns(rows: string[][], indent = ''): string {
+  const cells = rows.map((row) => row.map(printable));
+  const widths = cells[0].map((_, column) => cells.reduce((most, row) => Math.max(most, row[column].length), 0));
+  return cells
+    .map(
+      (row) =>
+        indent +
+        row
+          .map((cell, column) => cell.padEnd(widths[column]))
+          .join('  ')
+          .trimEnd(),
+    )
+    .join('\n');
+}

@@ -1,0 +1,90 @@
+import { showCount } from './units.ts';
+
+export type FailureKind =
+  /** User code threw. */
+  | 'error'
+  /** The process that ran user code exited, crashed, ran out of memory or stopped making progress. */
+  | 'exit'
+  | 'crash'
+  | 'memory'
+  | 'stall'
+  /** The invocation ran out of time. */
+  | 'time-limit'
+  /** The attempt's heartbeats stopped. */
+  | 'silent'
+  /** Storage, the ledger or the platform failed for longer than it is ridden out. */
+  | 'service'
+  /** An input is malformed or has changed. */
+  | 'input'
+  /** The run went past a limit, such as the scratch disk or the number of bad records. */
+  | 'limit'
+  /** The run was turned away before anything ran. */
+  | 'refused';
+
+/** The record or the reduce key that was being worked on. */
+export interface Place {
+  file?: string;
+  offset?: number;
+  key?: string;
+}
+
+export interface Failure extends Place {
+  kind: FailureKind;
+  message: string;
+  /** Such as `top-pages.ts:9`. */
+  userLine?: string;
+  /** The frames that lie in user code. */
+  stack?: string[];
+  /** A record that the reader could not parse, but can go past. */
+  skippable?: boolean;
+}
+
+/** Carries a failure that is already put into words. */
+export class Failed extends Error {
+  override readonly name = 'Failed';
+  readonly failure: Failure;
+
+  constructor(failure: Failure) {
+    super(failure.message);
+    this.failure = failure;
+  }
+}
+
+/** Another attempt would only fail the same way. */
+export function isPermanent({ kind }: Failure): boolean {
+  return kind === 'input' || kind === 'limit' || kind === 'refused';
+}
+
+/** The process ended without a word on which record it was at. */
+export function isDeath({ kind }: Failure): boolean {
+  return kind === 'exit' || kind === 'crash' || kind === 'memory' || kind === 'stall';
+}
+
+const MAX_TEXT = 2000;
+
+/** Keeps a failure small enough for a ledger item, whatever user code put in its message. */
+export function clipFailure(failure: Failure): Failure {
+  const { message, key, stack } = failure;
+  return {
+    ...failure,
+    message: clip(message, MAX_TEXT),
+    key: key && clip(key, 200),
+    stack: stack?.slice(0, 8).map((frame) => clip(frame, 200)),
+  };
+}
+
+export function clip(text: string, most: number): string {
+  if (text.length <= most) return text;
+  const [head, tail] = [text.slice(0, most * 0.75), text.slice(-most / 4)];
+  return `${head} … (${showCount(text.length - most, 'more character')}) … ${tail}`;
+}
+
+/** Such as ` on logs/03.jsonl at byte 48113`. */
+export function showPlace({ file, offset, key }: Place): string {
+  if (key !== undefined) return ` on the key ${key}`;
+  return file === undefined ? '' : ` on ${file}${offset === undefined ? '' : ` at byte ${offset}`}`;
+}
+
+export function showCause({ message, userLine }: Failure): string {
+  return userLine ? `${message} (${userLine})` : message;
+}

@@ -1,0 +1,11 @@
+export { Refusal } from './errors.ts';
+export type { Batch, FileReader, FileSplit, InputFile, Reader, SourceReader } from './formats/reader.ts';
+export type { OutputFile, Part, RowWriter, Writer } from './formats/writer.ts';
+export * from './job/api.ts';
+export type { Context, Counter, Emit, MapContext, SideOutput, Source, TaskContext } from './job/context.ts';
+export type { JobDefinition } from './job/job.ts';
+export type { Job } from './job/program.ts';
+export type { Manifest } from './plan/output.ts';
+export type { RunReport, StageReport, Stats } from './run/report.ts';
+export { RunFailed, type RunOptions, run } from './run/run.ts';
+export type { Key } from './shuffle/key.ts';

@@ -1,0 +1,62 @@
+import { readers } from '../formats/readers.ts';
+import { writers } from '../formats/writers.ts';
+import { MAIN_INPUT, type MapNode, type Program, type ProgramNode, type Ranking, type ReduceNode } from './program.ts';
+
+type PerFunction = number | { map?: number; reduce?: number };
+
+export type UntypedSettings = Partial<Omit<Program, 'nodes'>> & { top?: number | Ranking };
+
+export type UntypedJob = UntypedSettings &
+  Pick<MapNode, 'map' | 'setup' | 'teardown'> &
+  Pick<ReduceNode, 'reduce' | 'combine' | 'groupBy' | 'order' | 'partition' | 'reducers'> & {
+    reader?: MapNode['reader'];
+    setupReduce?: ReduceNode['setup'];
+    teardownReduce?: ReduceNode['teardown'];
+    concurrency?: PerFunction;
+    rateLimit?: PerFunction;
+  };
+
+/** A map-only job keeps its reduce node, since `--reducers` can overrule it. The planner leaves it out. */
+export function compileJob(job: UntypedJob): Program {
+  const concurrency = perFunction(job.concurrency);
+  const rateLimit = perFunction(job.rateLimit);
+  const { map, setup, teardown, reduce, combine, groupBy, order, partition, reducers } = job;
+  const mapNode: MapNode = {
+    kind: 'map',
+    name: 'map',
+    input: MAIN_INPUT,
+    reader: job.reader ?? readers.text(),
+    map,
+    setup,
+    teardown,
+    concurrency: concurrency.map,
+    rateLimit: rateLimit.map,
+  };
+  const reduceNode: ReduceNode = {
+    kind: 'reduce',
+    name: 'reduce',
+    from: [0],
+    reduce,
+    combine,
+    groupBy,
+    order,
+    partition,
+    reducers,
+    setup: job.setupReduce,
+    teardown: job.teardownReduce,
+    concurrency: concurrency.reduce,
+    rateLimit: rateLimit.reduce,
+  };
+  return assemble([mapNode, reduceNode], job);
+}
+
+export function assemble(nodes: ProgramNode[], settings: UntypedSettings): Program {
+  const { writer = writers.tsv(), params, sideInputs, sideOutputs, taskTimeout, backups } = settings;
+  const top = typeof settings.top === 'number' ? { count: settings.top } : settings.top;
+  const last: ReduceNode[] = top ? [{ kind: 'reduce', name: 'top', from: [nodes.length - 1], reducers: 1, top }] : [];
+  return { nodes: [...nodes, ...last], writer, params, sideInputs, sideOutputs, taskTimeout, backups };
+}
+
+function perFunction(setting: PerFunction | undefined): { map?: number; reduce?: number } {
+  return typeof setting === 'object' ? setting : { map: setting };
+}

@@ -1,0 +1,76 @@
+import { Refusal } from '../errors.ts';
+import type { Json } from '../json.ts';
+import { refuseUnknownNames } from '../names.ts';
+import { parseDuration } from '../units.ts';
+import type { Program, ProgramNode } from './program.ts';
+import type { ParamDeclaration } from './settings.ts';
+
+export type Params = Record<string, string>;
+
+interface NodeFacts {
+  name: string;
+  rateLimit?: number;
+}
+
+export interface MapFacts extends NodeFacts {
+  kind: 'map';
+  input: string;
+  splittable: boolean;
+  surveyed: boolean;
+  /** The splits of a reader that has no files. */
+  sources?: readonly Json[];
+}
+
+export interface ReduceFacts extends NodeFacts {
+  kind: 'reduce';
+  from: number[];
+  reducers?: number;
+  ranged: boolean;
+  combines: boolean;
+  /** A `top` stage needs exactly one reducer. */
+  fixed: boolean;
+}
+
+/** What the planner needs to know of a job, as plain data, so that planning runs no user code. */
+export interface JobDescription {
+  nodes: (MapFacts | ReduceFacts)[];
+  /** With defaults filled in. */
+  params: Params;
+  sideInputs: string[];
+  taskTimeout?: number;
+  backups: boolean;
+}
+
+export async function describeProgram(program: Program, given: Params): Promise<JobDescription> {
+  const params = program.params ? resolveParams(program.params, given) : given;
+  return {
+    nodes: await Promise.all(program.nodes.map((node) => describeNode(node, params))),
+    params,
+    sideInputs: Object.keys(program.sideInputs ?? {}),
+    taskTimeout: program.taskTimeout === undefined ? undefined : parseDuration(program.taskTimeout),
+    backups: program.backups ?? true,
+  };
+}
+
+async function describeNode(node: ProgramNode, params: Params): Promise<MapFacts | ReduceFacts> {
+  const { name, rateLimit } = node;
+  if (node.kind === 'reduce') {
+    const { kind, from, reducers, partition, combine, top } = node;
+    return { kind, name, rateLimit, from, reducers, ranged: partition === 'range', combines: !!combine, fixed: !!top };
+  }
+  const { kind, input, reader } = node;
+  if ('splits' in reader) {
+    return { kind, name, rateLimit, input, splittable: false, surveyed: false, sources: await reader.splits(params) };
+  }
+  return { kind, name, rateLimit, input, splittable: reader.splittable, surveyed: reader.survey !== undefined };
+}
+
+export function resolveParams(declared: Record<string, ParamDeclaration>, given: Params): Params {
+  refuseUnknownNames(Object.keys(given), Object.keys(declared), 'a param that is declared');
+  const entries = Object.entries(declared).map(([name, { default: fallback, description }]) => {
+    const value = Object.hasOwn(given, name) ? given[name] : fallback;
+    if (value !== undefined) return [name, value];
+    throw new Refusal(`The param "${name}"${description ? ` (${description})` : ''} is missing. Add --param ${name}=…`);
+  });
+  return Object.fromEntries(entries);
+}

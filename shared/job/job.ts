@@ -1,0 +1,93 @@
+import type { Reader } from '../formats/reader.ts';
+import type { Writer } from '../formats/writer.ts';
+import type { Key, KeyOrder } from '../shuffle/key.ts';
+import { checkJob } from './check.ts';
+import { compileJob, type UntypedJob } from './compile.ts';
+import type { Context, Emit, MapContext, TaskContext } from './context.ts';
+import { type Job, sealJob } from './program.ts';
+import type { JobSettings } from './settings.ts';
+
+/** How pairs are brought together by key. `K` and `V` are their types, and `Group` is what `reduce` gets as its key. */
+export interface ShuffleFields<K, V, Group> {
+  /** Merges two values of one key, `a` being the earlier. It must be associative, and may change and return `a`. */
+  combine?: (a: NoInfer<V>, b: NoInfer<V>) => NoInfer<V>;
+  /** Secondary sort: the leading part of a tuple key. `partition` and `reduce` receive it in place of the key. */
+  groupBy?: (key: NoInfer<K>) => Group;
+  /** `'desc'`, or a direction for each element of a tuple key. Default: ascending. */
+  order?: KeyOrder;
+  /** `'range'` makes the parts, in name order, totally sorted. Default: a stable hash of the key. */
+  partition?: 'hash' | 'range' | ((key: NoInfer<Group>, count: number) => number);
+  /** The number of parts; 0 makes the job map-only. Default: chosen from the size of the input. */
+  reducers?: number;
+}
+
+/** How many pairs to keep. The highest come first, and ties go by key. `by` defaults to the value. */
+export type Top<K, V> = number | { count: number; by?: (key: K, value: V) => number };
+
+/** A plain number is for `map`. */
+export type PerFunction = number | { map?: number; reduce?: number };
+
+export interface JobDefinition<Item, K, V, Group, OutKey, OutValue, Param extends string, Side, State, ReduceState>
+  extends ShuffleFields<K, V, Group>,
+    JobSettings<Param, Side> {
+  /** Default: `readers.text()`. */
+  reader?: Reader<Item>;
+  /** Runs as each map task starts. What it returns is `context.state`. */
+  setup?: (context: TaskContext<NoInfer<Param>, NoInfer<Side>>) => State | Promise<State>;
+  map: (
+    record: NoInfer<Item>,
+    emit: Emit<K, V>,
+    context: MapContext<NoInfer<Param>, NoInfer<Side>, NoInfer<State>>,
+  ) => unknown;
+  /** Runs as each map task ends, even if it had no records. */
+  teardown?: (emit: Emit<K, V>, context: Context<NoInfer<Param>, NoInfer<Side>, NoInfer<State>>) => unknown;
+  setupReduce?: (context: TaskContext<NoInfer<Param>, NoInfer<Side>>) => ReduceState | Promise<ReduceState>;
+  /** `values` can be walked once, and may exceed memory. Default: the `combine` fold, or else every pair as it is. */
+  reduce?: (
+    key: NoInfer<Group>,
+    values: Iterable<NoInfer<V>>,
+    emit: Emit<OutKey, OutValue>,
+    context: Context<NoInfer<Param>, NoInfer<Side>, NoInfer<ReduceState>>,
+  ) => unknown;
+  teardownReduce?: (
+    emit: Emit<OutKey, OutValue>,
+    context: Context<NoInfer<Param>, NoInfer<Side>, NoInfer<ReduceState>>,
+  ) => unknown;
+  /** Keeps only the highest pairs of the result, in one part. */
+  top?: Top<NoInfer<OutKey>, NoInfer<OutValue>>;
+  /** Default: `writers.tsv()`. */
+  writer?: Writer<NoInfer<OutKey>, NoInfer<OutValue>>;
+  /** How many async calls one task has under way. Output keeps input order. Default: 1. */
+  concurrency?: PerFunction;
+  /** The most calls a second, over the whole run. Default: no limit. */
+  rateLimit?: PerFunction;
+}
+
+/** Make the result the default export of a file. Annotate `map`'s `emit`, and the other types follow. */
+export function defineJob<
+  Item = string,
+  K extends Key = Key,
+  V = unknown,
+  Group extends Key = K,
+  OutKey = unknown,
+  OutValue = unknown,
+  Param extends string = string,
+  Side = unknown,
+  State = undefined,
+  ReduceState = undefined,
+>(
+  definition: JobDefinition<Item, K, V, Group, OutKey, OutValue, Param, Side, State, ReduceState> & { reduce: unknown },
+): Job<Item, OutKey, OutValue>;
+export function defineJob<
+  Item = string,
+  K extends Key = Key,
+  V = unknown,
+  Group extends Key = K,
+  Param extends string = string,
+  Side = unknown,
+  State = undefined,
+>(definition: JobDefinition<Item, K, V, Group, K, V, Param, Side, State, undefined>): Job<Item, K, V>;
+export function defineJob(definition: unknown): Job {
+  checkJob(definition);
+  return sealJob(compileJob(definition as UntypedJob), defineJob);
+}

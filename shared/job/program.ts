@@ -1,0 +1,72 @@
+import type { Reader } from '../formats/reader.ts';
+import type { Writer } from '../formats/writer.ts';
+import type { Key } from '../shuffle/key.ts';
+import type { ShuffleRules } from '../shuffle/rules.ts';
+import type { Context, Emit, MapContext, TaskContext } from './context.ts';
+import { noteOrigin } from './origin.ts';
+import type { JobSettings } from './settings.ts';
+
+export type AnyEmit = Emit<unknown, unknown>;
+
+/** The name under which a job's one unnamed input is kept. */
+export const MAIN_INPUT = '';
+
+interface NodeBase {
+  /** Names the node's stage and tasks. */
+  name: string;
+  setup?: (context: TaskContext) => unknown;
+  teardown?: (emit: AnyEmit, context: Context) => unknown;
+  concurrency?: number;
+  rateLimit?: number;
+}
+
+export interface MapNode extends NodeBase {
+  kind: 'map';
+  input: string;
+  reader: Reader<unknown>;
+  map: (record: unknown, emit: AnyEmit, context: MapContext) => unknown;
+}
+
+export interface Ranking {
+  count: number;
+  by?: (key: unknown, value: unknown) => number;
+}
+
+export interface ReduceNode extends NodeBase, ShuffleRules {
+  kind: 'reduce';
+  /** The nodes whose pairs it gets. A key's values come in this order. */
+  from: number[];
+  partition?: 'hash' | 'range' | ((key: Key, count: number) => number);
+  reducers?: number;
+  reduce?: (key: Key, values: Iterable<unknown>, emit: AnyEmit, context: Context) => unknown;
+  /** Cuts down both what the node is sent and what it writes. */
+  top?: Ranking;
+}
+
+export type ProgramNode = MapNode | ReduceNode;
+
+/** A job with its types erased: a tree of nodes, each after those it reads. The last one writes the output. */
+export interface Program extends JobSettings<string, Record<string, unknown>> {
+  nodes: ProgramNode[];
+  writer: Writer;
+}
+
+declare const types: unique symbol;
+
+/** What `defineJob` returns: it reads `Item`s and writes pairs of `OutKey` and `OutValue`. */
+export interface Job<Item = unknown, OutKey = unknown, OutValue = unknown> {
+  readonly [types]?: { item: Item; key: OutKey; value: OutValue };
+}
+
+// A registered symbol, so that a job is recognised whichever copy of the package made it.
+const PROGRAM = Symbol.for('windrow.program');
+
+export function sealJob(program: Program, definer: (...parameters: never[]) => unknown): Job {
+  const job: Job = Object.freeze({ [PROGRAM]: program }) as Job;
+  noteOrigin(job, definer);
+  return job;
+}
+
+export function programOf(job: unknown): Program | undefined {
+  return (job as { [PROGRAM]?: Program } | null | undefined)?.[PROGRAM];
+}

@@ -1,0 +1,39 @@
+import type { FileReader } from '../formats/reader.ts';
+import type { Writer } from '../formats/writer.ts';
+
+export interface ParamDeclaration {
+  /** Without one, the param is required. */
+  default?: string;
+  /** Shown when the param is missing. */
+  description?: string;
+}
+
+/** A small input that every worker holds in memory. */
+export interface SideInput<Value> {
+  readonly reader: FileReader<unknown>;
+  readonly build: (records: never) => Value;
+}
+
+export type SideInputs<Side> = { [Name in keyof Side]: SideInput<Side[Name]> };
+
+/** Declares a side input. `build` turns its records into what `context.side` holds; by default, their array. */
+export function sideInput<Item, Value = Item[]>(
+  reader: FileReader<Item>,
+  build?: (records: Item[]) => Value,
+): SideInput<Value> {
+  return { reader, build: build ?? ((records: Item[]): Value => records as Value) };
+}
+
+/** The fields that hold for a whole job, however many stages it has. */
+export interface JobSettings<Param extends string = string, Side = unknown> {
+  /** Once any are declared, a run with a missing or unknown one is refused. Stored in clear: no secrets. */
+  params?: Record<Param, ParamDeclaration>;
+  /** Each is given as `--input NAME=PATH`, and loaded once per worker. */
+  sideInputs?: SideInputs<Side>;
+  /** The writer of each side output. Default: any name is allowed, and is written as TSV. */
+  sideOutputs?: Record<string, Writer<never, never>>;
+  /** An attempt that finishes no record for this long is ended: seconds, or text such as `10m`. Default: 2m. */
+  taskTimeout?: number | string;
+  /** Whether a task that lags gets a second attempt beside the first. Default: true. */
+  backups?: boolean;
+}

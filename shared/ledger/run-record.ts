@@ -1,0 +1,128 @@
+import { Refusal } from '../errors.ts';
+import type { Failure } from '../failure.ts';
+import type { ItemKey, Ledger } from './ledger.ts';
+import type { Tally } from './tally.ts';
+import { KEPT_FOR, readRecord, updateRecord } from './update.ts';
+
+export type RunStatus = 'running' | 'suspended' | 'succeeded' | 'failed' | 'cancelled';
+
+/** From `publish` on, a run only rolls forward. */
+export type Phase = 'plan' | 'stages' | 'lock' | 'publish' | 'unlock' | 'clean' | 'over';
+
+/** Who is driving the run: a command on some machine, or an execution of a state machine. */
+export type Driver = { host: string; pid: number } | { stack: string; execution: string };
+
+export interface StageTotals {
+  counters: Tally;
+  stats: Tally;
+  usage: Tally;
+}
+
+export interface StageRecord {
+  name: string;
+  tasks: number;
+  bytes: number;
+  /** Whether its counters belong to the answer. */
+  counts: boolean;
+  generation: number;
+  /** The index of its input is stored, for this generation, so its tasks may start. */
+  ready: boolean;
+  /** Set once every task has committed. */
+  totals?: StageTotals;
+}
+
+export interface RunFailure extends Failure {
+  task?: string;
+  attempts?: number;
+}
+
+export interface RunRecord {
+  format: number;
+  runId: string;
+  job: string;
+  /** The first few. */
+  inputs: string[];
+  output: string;
+  status: RunStatus;
+  phase: Phase;
+  /** 1, and one more with each resume or cancel. Work begun in an earlier epoch can change nothing. */
+  epoch: number;
+  driver: Driver;
+  stages: StageRecord[];
+  /** The stage in hand. */
+  stage: number;
+  /** The last handing out of that stage's tasks: how many attempts there had been, and how often that had not moved. */
+  round?: { attempts: number; barren: number; broken: number };
+  /** How often damaged data has been made again, in this epoch. */
+  repairs: number;
+  /** How many steps of publishing are done. */
+  published: number;
+  failure?: RunFailure;
+  startedAt: number;
+  endedAt?: number;
+}
+
+/** Names one epoch of a run. */
+export interface RunRef {
+  runId: string;
+  epoch: number;
+}
+
+const ALL_RUNS = 'runs';
+
+function keyOf(runId: string): ItemKey {
+  return { group: `run/${runId}`, name: 'run' };
+}
+
+export function findRun(ledger: Ledger, runId: string): Promise<RunRecord | undefined> {
+  return readRecord(ledger, keyOf(runId));
+}
+
+export async function readRun(ledger: Ledger, runId: string): Promise<RunRecord> {
+  return (await findRun(ledger, runId)) ?? refuseUnknown(runId);
+}
+
+/** Keeps the record that is there, if there is one. */
+export async function createRun(ledger: Ledger, run: RunRecord): Promise<RunRecord> {
+  await ledger.put({ group: ALL_RUNS, name: run.runId }, 1, run.startedAt, Date.now() + KEPT_FOR);
+  return updateRecord<RunRecord>(ledger, keyOf(run.runId), (existing) => existing ?? run);
+}
+
+export function updateRun(ledger: Ledger, runId: string, change: (run: RunRecord) => RunRecord): Promise<RunRecord> {
+  return updateRecord<RunRecord>(ledger, keyOf(runId), (run) => change(run ?? refuseUnknown(runId)));
+}
+
+/** Makes `changes` only if the run is still as `seen`, so that a driver which was overtaken changes nothing. */
+export function moveRun(ledger: Ledger, seen: RunRecord, changes: Partial<RunRecord>): Promise<RunRecord> {
+  const expected = JSON.stringify(seen);
+  return updateRun(ledger, seen.runId, (run) => (JSON.stringify(run) === expected ? { ...run, ...changes } : run));
+}
+
+/** Newest first. */
+export async function listRunIds(ledger: Ledger): Promise<string[]> {
+  const items = await ledger.list(ALL_RUNS);
+  return items.sort((a, b) => Number(b.value) - Number(a.value)).map(({ name }) => name);
+}
+
+/** The full id of the one run whose id, or the last part of it, begins with `given`. */
+export async function resolveRunId(ledger: Ledger, given: string): Promise<string> {
+  if (!/^[\w.-]+$/.test(given)) refuseUnknown(given);
+  if (await findRun(ledger, given)) return given;
+  const matches = (await listRunIds(ledger)).filter((id) => id.startsWith(given) || shortId(id).startsWith(given));
+  if (matches.length > 1) throw new Refusal(`"${given}" could be ${matches.slice(0, 3).join(' or ')}.`);
+  return matches[0] ?? refuseUnknown(given);
+}
+
+export function shortId(runId: string): string {
+  return runId.slice(runId.lastIndexOf('-') + 1);
+}
+
+/** Whether tasks of `stage` that were handed out in `epoch` may start, go on and commit. */
+export function isAtStage(run: RunRecord, { epoch, stage }: { epoch: number; stage: number }): boolean {
+  const live = run.status === 'running' && run.epoch === epoch;
+  return live && run.phase === 'stages' && run.stage === stage && run.stages[stage].ready;
+}
+
+function refuseUnknown(runId: string): never {
+  throw new Refusal(`There is no run "${runId}". See the runs there are: windrow list`);
+}

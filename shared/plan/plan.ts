@@ -1,0 +1,115 @@
+import type { JobDescription } from '../job/description.ts';
+import type { Json } from '../json.ts';
+import type { Extent, StoredObject } from '../storage/storage.ts';
+
+/** What the workers of a run have to work with. */
+export interface Capacity {
+  place: 'local' | 'cloud';
+  /** The most attempts that run at once. */
+  workers: number;
+  /** Bytes for each worker. */
+  memory: number;
+  /** Bytes of scratch disk for each worker. Default: no limit. */
+  disk?: number;
+  /** Milliseconds that one invocation may last. Default: no limit. */
+  timeLimit?: number;
+}
+
+/** `folders` replaces only the folders that the new run writes to. */
+export type Overwrite = 'none' | 'all' | 'folders';
+
+/** Everything that is asked of a run, as plain data with absolute urls. */
+export interface RunRequest {
+  format: number;
+  runId: string;
+  job: {
+    name: string;
+    hash: string;
+    description: JobDescription;
+    /** Locally, the `node_modules` folder that holds the packages which were left out of the bundle. */
+    modules?: string;
+  };
+  /** Files, folders and globs, by the name of the input or side input. */
+  inputs: Record<string, string[]>;
+  output: string;
+  overwrite: Overwrite;
+  capacity: Capacity;
+  reducers?: number;
+  splitSize?: number;
+  skipBadRecords: number;
+  /** In milliseconds. */
+  taskTimeout: number;
+  backups: boolean;
+  /** Overrules the planner's choice, for tests and measurements. */
+  shuffle?: ShuffleLayout | 'merged';
+}
+
+/** A byte range of an input file. */
+export interface Split extends Extent {
+  version: string;
+  /** Of the whole file. */
+  size: number;
+  /** The survey tasks, from the first up to the second, that cover the file before this split. */
+  surveys?: [number, number];
+  /** For sampling: stop after about this many records. */
+  take?: number;
+}
+
+/** What one task of a stage that reads the job's input is given. */
+export type SplitRow = ({ splits: Split[] } | { source: Json }) & {
+  /** For sampling: use one record in this many. */
+  stride?: number;
+};
+
+/** `packed`: one object holds all of a task's segments. `separate`: each is an object. */
+export type ShuffleLayout = 'packed' | 'separate';
+
+export type StageInput =
+  | { from: 'splits'; surveyStage?: number }
+  /** Task `t` reads partition `t * step` of `stages`. */
+  | { from: 'shuffle'; stages: number[]; step: number }
+  /** Task `group * bands + band` reads one band of partitions from one group of the tasks of `stage`. */
+  | { from: 'band'; stage: number; groupSize: number; bandSize: number; bands: number };
+
+export type StageOutput =
+  | { to: 'files' }
+  | { to: 'survey' }
+  | { to: 'sample'; node: number; keys: number }
+  | { to: 'shuffle'; node: number; partitions: number; layout: ShuffleLayout; sampleStages?: number[] };
+
+export interface Stage {
+  /** Its tasks are `NAME-0`, `NAME-1`, … */
+  name: string;
+  /** The node of the job's program whose code it runs. */
+  node: number;
+  tasks: number;
+  /** An estimate of what its tasks read, in all. */
+  bytes: number;
+  input: StageInput;
+  output: StageOutput;
+}
+
+export interface Plan extends RunRequest {
+  stages: Stage[];
+  inputFiles: number;
+  inputBytes: number;
+  sideFiles: Record<string, StoredObject[]>;
+  /** The hash of the `_SUCCESS` that planning found in the output, if it found one. */
+  replaces?: string;
+}
+
+export function taskName(stage: { name: string }, task: number): string {
+  return `${stage.name}-${task}`;
+}
+
+/** Whether a stage's counters belong to the answer. Surveys, samples and merges go over the same data again. */
+export function counts({ input, output }: Stage): boolean {
+  return input.from !== 'band' && (output.to === 'files' || output.to === 'shuffle');
+}
+
+/** The stages whose committed output `stage` reads. */
+export function upstreamOf({ input, output }: Stage): number[] {
+  const samples = (output.to === 'shuffle' && output.sampleStages) || [];
+  if (input.from === 'splits') return input.surveyStage === undefined ? samples : [input.surveyStage, ...samples];
+  return [...(input.from === 'shuffle' ? input.stages : [input.stage]), ...samples];
+}

@@ -1,0 +1,64 @@
+import { Refusal } from '../errors.ts';
+import { MAIN_INPUT } from '../job/program.ts';
+import { AccessDenied, type Storage, type StoredObject } from '../storage/storage.ts';
+import { showCount } from '../units.ts';
+import { listInputs } from './inputs.ts';
+import { inspectOutput } from './output.ts';
+import type { Plan, RunRequest, SplitRow } from './plan.ts';
+import { inputNames } from './request.ts';
+import { MAX_REDUCERS } from './sizing.ts';
+import { MAX_TASKS } from './splits.ts';
+import { layOutStages } from './stages.ts';
+
+export interface Planned {
+  plan: Plan;
+  /** By stage, for those that read the job's input. */
+  rows: (SplitRow[] | undefined)[];
+}
+
+/** Lists the inputs, checks the output and lays out the stages. It writes nothing, and throws a `Refusal`. */
+export async function planRun(storage: Storage, request: RunRequest): Promise<Planned> {
+  try {
+    return await plan(storage, request);
+  } catch (error) {
+    throw error instanceof AccessDenied ? new Refusal(error.message, { cause: error }) : error;
+  }
+}
+
+async function plan(storage: Storage, request: RunRequest): Promise<Planned> {
+  const { description } = request.job;
+  const files: Record<string, StoredObject[]> = {};
+  for (const name of inputNames(description)) {
+    if (!request.inputs[name]?.length) {
+      throw new Refusal(`The job needs an input. Add --input ${name === MAIN_INPUT ? '' : `${name}=`}PATH`);
+    }
+    files[name] = await listInputs(storage, request.inputs[name], request.output);
+    await checkReadable(storage, files[name]);
+  }
+  const { hash } = await inspectOutput(storage, request);
+
+  const stages = layOutStages(request, files);
+  for (const { name, tasks, input } of stages) {
+    const most = input.from === 'shuffle' ? MAX_REDUCERS : MAX_TASKS;
+    if (tasks > most)
+      throw new Refusal(`The ${name} stage would have ${showCount(tasks, 'task')}. The limit is ${showCount(most)}.`);
+  }
+  const main = Object.entries(files).flatMap(([name, list]) => (description.sideInputs.includes(name) ? [] : list));
+  return {
+    plan: {
+      ...request,
+      stages: stages.map(({ rows: _rows, ...stage }) => stage),
+      inputFiles: main.length,
+      inputBytes: main.reduce((sum, { size }) => sum + size, 0),
+      sideFiles: Object.fromEntries(description.sideInputs.map((name) => [name, files[name]])),
+      replaces: hash,
+    },
+    rows: stages.map(({ rows }) => rows),
+  };
+}
+
+/** The right to list is not the right to read or decrypt. One byte of one file tells, with no request per file. */
+async function checkReadable(storage: Storage, files: StoredObject[]): Promise<void> {
+  const first = files.find(({ size }) => size > 0);
+  if (first) await storage.read(first.url, { start: 0, end: 1 });
+}

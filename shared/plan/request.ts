@@ -1,0 +1,134 @@
+import { randomBytes } from 'node:crypto';
+import { existsSync, realpathSync, statSync } from 'node:fs';
+import path from 'node:path';
+import { Refusal } from '../errors.ts';
+import { FORMAT } from '../format-version.ts';
+import type { JobDescription, Params } from '../job/description.ts';
+import { MAIN_INPUT } from '../job/program.ts';
+import { refuseUnknownNames } from '../names.ts';
+import { isS3, parseS3 } from '../storage/urls.ts';
+import { MINUTE, parseDuration, parseSize } from '../units.ts';
+import type { Capacity, RunRequest } from './plan.ts';
+
+/** What can be chosen for a run, on the command line, from code or in a stack. */
+export interface JobOptions {
+  /** Files, folders, globs or `s3://` urls. Named inputs and side inputs are given as `NAME=PATH`, or by name. */
+  input?: string | string[] | Record<string, string | string[]>;
+  /** A folder or `s3://` prefix that holds nothing yet. */
+  output: string;
+  /** Default: as the job says, or else chosen from the size of the input. */
+  reducers?: number;
+  /** Bytes, or text such as `64MB`. Default: chosen from the size of the input, with small files packed together. */
+  splitSize?: number | string;
+  /** The most attempts that run at once. Default: this machine's cores, or the stack's concurrency. */
+  workers?: number;
+  /** For each worker: bytes, or text such as `1GB`. Default: 512MB locally, and all of a Lambda's. */
+  memory?: number | string;
+  params?: Params;
+  /** How many bad records the run may leave out. Default: 0. */
+  skipBadRecords?: number;
+  /** Replaces an earlier result. With `'folders'`, only in the folders that this run writes to. Default: false. */
+  overwrite?: boolean | 'folders';
+  /** Seconds, or text such as `10m`. Default: as the job says, or else 2m. */
+  taskTimeout?: number | string;
+  /** Default: as the job says, or else true. */
+  backups?: boolean;
+  /** How maps hand over their output. Every choice gives the same result. Default: chosen by the planner. */
+  shuffle?: RunRequest['shuffle'];
+}
+
+const DEFAULT_TASK_TIMEOUT = 2 * MINUTE;
+
+/** Such as `20261231-104436-7f3a9c`: ids sort by time, and the last part alone is enough to name a run. */
+export function newRunId(): string {
+  const time = new Date().toISOString().replace(/[-:]/g, '').slice(0, 15).replace('T', '-');
+  return `${time}-${randomBytes(3).toString('hex')}`;
+}
+
+/** `capacity` is what the place offers where the options are silent. */
+export function buildRequest(
+  runId: string,
+  job: RunRequest['job'],
+  options: JobOptions,
+  capacity: Capacity,
+): RunRequest {
+  const { description } = job;
+  if (!options.output) throw new Refusal('The run needs an output. Add --output DIR');
+  const output = resolveUrl(options.output).replace(/(?<=.)\/+$/, '');
+  if (!isS3(output) && existsSync(output) && !statSync(output).isDirectory()) {
+    throw new Refusal(`The output ${output} is a file. Choose a folder.`);
+  }
+  const reducers = wholeNumber('reducers', options.reducers, 0);
+  if (
+    reducers === 0 &&
+    description.nodes.some((node) => node.kind === 'reduce' && !node.fixed && node.name !== 'reduce')
+  ) {
+    throw new Refusal('A job with several stages cannot be run map-only.');
+  }
+  const taskTimeout = options.taskTimeout === undefined ? description.taskTimeout : parseDuration(options.taskTimeout);
+  return {
+    format: FORMAT,
+    runId,
+    job,
+    inputs: resolveInputs(options.input ?? [], inputNames(description)),
+    output,
+    overwrite: options.overwrite === 'folders' ? 'folders' : options.overwrite ? 'all' : 'none',
+    capacity: {
+      ...capacity,
+      workers: wholeNumber('workers', options.workers, 1) ?? capacity.workers,
+      memory: options.memory === undefined ? capacity.memory : parseSize(options.memory),
+    },
+    reducers,
+    splitSize: options.splitSize === undefined ? undefined : parseSize(options.splitSize),
+    skipBadRecords: wholeNumber('skip-bad-records', options.skipBadRecords, 0) ?? 0,
+    taskTimeout: taskTimeout ?? DEFAULT_TASK_TIMEOUT,
+    backups: options.backups ?? description.backups,
+    shuffle: options.shuffle,
+  };
+}
+
+/** The inputs and side inputs that a job reads from files. */
+export function inputNames({ nodes, sideInputs }: JobDescription): string[] {
+  const read = nodes.flatMap((node) => (node.kind === 'map' && !node.sources ? [node.input] : []));
+  return [...new Set([...read, ...sideInputs])];
+}
+
+function resolveInputs(given: NonNullable<JobOptions['input']>, names: string[]): Record<string, string[]> {
+  const named = names.filter((name) => name !== MAIN_INPUT);
+  const pairs =
+    typeof given === 'string' || Array.isArray(given)
+      ? [given].flat().map((text) => {
+          // `dt=2026-01-02/` is a path, unless the job has an input of that name.
+          const name = named.find((candidate) => text.startsWith(`${candidate}=`));
+          return name ? [name, text.slice(name.length + 1)] : [MAIN_INPUT, text];
+        })
+      : Object.entries(given).flatMap(([name, urls]) => [urls].flat().map((url) => [name, url]));
+  const inputs: Record<string, string[]> = {};
+  for (const [name, url] of pairs) {
+    if (name === MAIN_INPUT && !names.includes(name)) {
+      const advice =
+        named.length > 0 ? `Give it as NAME=PATH, with one of: ${named.join(', ')}.` : 'It reads no files.';
+      throw new Refusal(`The job has no use for the input ${url}. ${advice}`);
+    }
+    if (name !== MAIN_INPUT) refuseUnknownNames([name], named, 'an input of this job');
+    inputs[name] ??= [];
+    inputs[name].push(resolveUrl(url));
+  }
+  return inputs;
+}
+
+/** Absolute, and with links to folders followed, so that two names for one place are seen to overlap. */
+export function resolveUrl(location: string): string {
+  if (isS3(location) && parseS3(location).bucket !== '') return location;
+  if (location === '' || /^[a-z][\w+.-]*:\/\//i.test(location)) {
+    throw new Refusal(`"${location}" is neither a path nor an s3://BUCKET/… url.`);
+  }
+  const absolute = path.resolve(location);
+  if (existsSync(absolute) && statSync(absolute).isDirectory()) return realpathSync(absolute);
+  return path.join(resolveUrl(path.dirname(absolute)), path.basename(absolute));
+}
+
+function wholeNumber(name: string, value: number | undefined, least: number): number | undefined {
+  if (value === undefined || (Number.isSafeInteger(value) && value >= least)) return value;
+  throw new Refusal(`--${name} must be a whole number, ${least} or more. It is ${value}.`);
+}

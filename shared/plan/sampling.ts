@@ -1,0 +1,51 @@
+import type { MapFacts } from '../job/description.ts';
+import { MB } from '../units.ts';
+import type { Split, SplitRow } from './plan.ts';
+import { bytesOf } from './splits.ts';
+
+const TYPICAL_RECORD_BYTES = 100;
+const WINDOWS_PER_TASK = 50;
+/** Below this, reading everything is as quick as choosing what to read. */
+const SMALL_INPUT = 16 * MB;
+
+/** How many keys it takes to cut `partitions` even ranges. */
+export function keysToSample(partitions: number): number {
+  return Math.min(Math.max(200 * partitions, 20_000), 1_000_000);
+}
+
+/** The tasks of the stage that samples `rows` for range partitioning. */
+export function sampleRows(rows: SplitRow[], node: MapFacts, partitions: number, workers: number): SplitRow[] {
+  const splits = rows.flatMap((row) => ('splits' in row ? row.splits : []));
+  const bytes = bytesOf(splits);
+  const keys = keysToSample(partitions);
+  const seekable = node.splittable && !node.surveyed && !splits.some(({ url }) => /\.gz$/i.test(url));
+  if (!seekable || bytes <= SMALL_INPUT) {
+    const chosen = spread(rows, Math.max(workers, 2 * partitions));
+    const stride = Math.ceil((bytes * chosen.length) / rows.length / TYPICAL_RECORD_BYTES / keys) || 1;
+    return chosen.map((row) => ({ ...row, stride }));
+  }
+  // The first few records of many evenly spaced windows, so that input which is already sorted is cut evenly too.
+  const count = Math.min(Math.max(8 * partitions, 200), 10_000);
+  const all = splits.flatMap((split) => windowsOf(split, Math.ceil(bytes / count)));
+  const windows = spread(all, 2 * count);
+  const density = keys / bytesOf(windows);
+  const perTask = Math.ceil(windows.length / Math.min(workers, Math.ceil(windows.length / WINDOWS_PER_TASK)));
+  return Array.from({ length: Math.ceil(windows.length / perTask) }, (_, task) => ({
+    splits: windows
+      .slice(task * perTask, (task + 1) * perTask)
+      .map((window) => ({ ...window, take: Math.ceil((window.end - window.start) * density) })),
+  }));
+}
+
+function windowsOf(split: Split, size: number): Split[] {
+  return Array.from({ length: Math.ceil((split.end - split.start) / size) }, (_, index) => {
+    const start = split.start + index * size;
+    return { ...split, start, end: Math.min(split.end, start + size) };
+  });
+}
+
+/** At most `count` of `items`, evenly spaced. */
+function spread<Item>(items: Item[], count: number): Item[] {
+  if (items.length <= count) return items;
+  return Array.from({ length: count }, (_, index) => items[Math.floor(((index + 0.5) * items.length) / count)]);
+}

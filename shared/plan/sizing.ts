@@ -1,0 +1,77 @@
+// How many tasks a run gets, and how they hand over their data. Pure functions of the input and the capacity.
+import { GB, KB, MB, SECOND } from '../units.ts';
+import type { Capacity, ShuffleLayout } from './plan.ts';
+import type { SplitSizing } from './splits.ts';
+
+export const MAX_REDUCERS = 20_000;
+
+const SCALES = {
+  // Locally a task costs a few milliseconds, so small ones are cheap, and they keep memory low.
+  local: { leastSplit: MB, mostSplit: 64 * MB, leastPartition: 8 * MB, mostPartition: GB, fileCost: 16 * KB },
+  // In the cloud each task costs a cold start and some requests, and each pair of map and reducer another.
+  cloud: { leastSplit: 32 * MB, mostSplit: GB, leastPartition: 64 * MB, mostPartition: 2 * GB, fileCost: 256 * KB },
+};
+
+/** Bytes a second that ordinary user code gets through on one core, taken low. */
+const SLOW_PACE = 8 * MB;
+/** Past this many segments, reading them one by one costs and throttles more than merging them first. */
+const MOST_SEGMENTS = 4_000_000;
+/** A segment this large would be a part of a multipart upload anyway, so an object of its own costs nothing. */
+const LARGE_SEGMENT = 16 * MB;
+
+export function sizeSplits(bytes: number, files: number, capacity: Capacity, chosen?: number): SplitSizing {
+  const { leastSplit, mostSplit, fileCost } = SCALES[capacity.place];
+  if (chosen !== undefined) return { size: chosen, exact: true, fileCost };
+  const work = bytes + files * fileCost;
+  const size = Math.ceil(work / inWaves(work, Math.min(mostSplit, mostPerTask(capacity)), capacity.workers));
+  return { size: Math.max(size, leastSplit), exact: false, fileCost };
+}
+
+/** `bytes` is what the reducers are expected to read. */
+export function sizeReducers(bytes: number, capacity: Capacity): number {
+  const { leastPartition, mostPartition } = SCALES[capacity.place];
+  const most = Math.min(mostPartition, mostPerTask(capacity));
+  const worthwhile = Math.ceil(bytes / Math.min(leastPartition, most));
+  return Math.max(1, Math.min(inWaves(bytes, most, capacity.workers), worthwhile, MAX_REDUCERS));
+}
+
+/** What a shuffle is expected to carry. A guess: nothing is known of the user's map until it runs. */
+export function expectedShuffle(inputBytes: number, combines: boolean): number {
+  return combines ? inputBytes / 4 : inputBytes;
+}
+
+export function chooseLayout(bytes: number, segments: number, { place }: Capacity): ShuffleLayout {
+  return place === 'cloud' && bytes / segments >= LARGE_SEGMENT ? 'separate' : 'packed';
+}
+
+export function needsMerge(producers: number, partitions: number): boolean {
+  return producers * partitions > MOST_SEGMENTS;
+}
+
+/**
+ * Shapes a merge stage. With `g` groups of producers and `b` bands of partitions, it makes `2 * producers * b`
+ * reads and its reducers `g * partitions`. This is the least sum at which each of its tasks is of a normal size.
+ */
+export function sizeMerge(
+  producers: number,
+  partitions: number,
+  bytes: number,
+  capacity: Capacity,
+): { groupSize: number; bandSize: number } {
+  const tasks = Math.max(4, inWaves(bytes, Math.min(2 * GB, mostPerTask(capacity)), capacity.workers));
+  const best = Math.round(Math.sqrt((tasks * partitions) / (2 * producers)));
+  const fewest = Math.ceil((tasks * partitions) / MOST_SEGMENTS);
+  const bands = Math.min(Math.max(best, fewest, 2), partitions);
+  const groups = Math.min(Math.ceil(tasks / bands), Math.ceil(producers / 2));
+  return { groupSize: Math.ceil(producers / groups), bandSize: Math.ceil(partitions / bands) };
+}
+
+/** The scratch disk holds a task's input, spills and output, and a task should end well inside its time. */
+function mostPerTask({ disk = Infinity, timeLimit = Infinity }: Capacity): number {
+  return Math.min(disk / 4, (timeLimit / SECOND / 2) * SLOW_PACE);
+}
+
+/** The fewest tasks of at most `most` bytes that keep every worker busy to the end. */
+function inWaves(bytes: number, most: number, workers: number): number {
+  return Math.max(1, Math.ceil(bytes / most / workers)) * workers;
+}

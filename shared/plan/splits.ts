@@ -1,0 +1,65 @@
+import { Refusal } from '../errors.ts';
+import type { StoredObject } from '../storage/storage.ts';
+import { showCount } from '../units.ts';
+import type { Split } from './plan.ts';
+
+export const MAX_TASKS = 500_000;
+
+export interface SplitSizing {
+  size: number;
+  /** The user chose the size: cut at exactly that, and give each split a task. */
+  exact: boolean;
+  /** What opening a file costs, as bytes that could have been read in the same time. */
+  fileCost: number;
+}
+
+/** The splits of each map task. Tasks, and the splits within one, are in input order. */
+export function cutSplits(files: StoredObject[], splittable: boolean, sizing: SplitSizing): Split[][] {
+  const tasks: Split[][] = [];
+  let packed = Infinity;
+  for (const file of files) {
+    const count = splittable && !/\.gz$/i.test(file.url) ? Math.ceil(file.size / sizing.size) : 1;
+    if (tasks.length + count > MAX_TASKS) {
+      throw new Refusal(`That makes more than ${showCount(MAX_TASKS, 'map task')}. Choose a larger --split-size.`);
+    }
+    if (file.size === 0 && splittable) continue;
+    if (count === 1 && !sizing.exact) {
+      const cost = file.size + sizing.fileCost;
+      if (packed + cost > sizing.size) {
+        tasks.push([]);
+        packed = 0;
+      }
+      tasks[tasks.length - 1].push(splitOf(file, 0, file.size));
+      packed += cost;
+      continue;
+    }
+    const step = sizing.exact && count > 1 ? sizing.size : Math.ceil(file.size / count);
+    for (let index = 0; index < count; index++) {
+      tasks.push([splitOf(file, index * step, Math.min(file.size, (index + 1) * step))]);
+    }
+    packed = Infinity;
+  }
+  // Setup and teardown run even where there is nothing to read.
+  return tasks.length > 0 ? tasks : [[]];
+}
+
+/** The splits to survey: all but the last of each file. Tells each later split which of them come before it. */
+export function assignSurveys(tasks: Split[][]): Split[] {
+  const surveyed: Split[] = [];
+  let firstOfFile = 0;
+  for (const split of tasks.flat()) {
+    const plain = { ...split };
+    if (split.start === 0) firstOfFile = surveyed.length;
+    else split.surveys = [firstOfFile, surveyed.length];
+    if (split.end < split.size) surveyed.push(plain);
+  }
+  return surveyed;
+}
+
+export function bytesOf(splits: readonly { start: number; end: number }[]): number {
+  return splits.reduce((sum, { start, end }) => sum + end - start, 0);
+}
+
+function splitOf({ url, version, size }: StoredObject, start: number, end: number): Split {
+  return { url, version, size, start, end };
+}

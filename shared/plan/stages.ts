@@ -1,0 +1,106 @@
+import type { MapFacts, ReduceFacts } from '../job/description.ts';
+import type { StoredObject } from '../storage/storage.ts';
+import type { RunRequest, SplitRow, Stage, StageInput, StageOutput } from './plan.ts';
+import { keysToSample, sampleRows } from './sampling.ts';
+import { chooseLayout, expectedShuffle, needsMerge, sizeMerge, sizeReducers, sizeSplits } from './sizing.ts';
+import { assignSurveys, bytesOf, cutSplits } from './splits.ts';
+
+/** A stage whose output is not settled yet. `rows` are its tasks' splits, if it reads the job's input. */
+type Draft = Omit<Stage, 'output'> & { rows?: SplitRow[] };
+
+export type DraftedStage = Draft & Stage;
+
+/** How many partitions of a reduce stage are run in advance, to sample their output. */
+const SAMPLED_PARTITIONS = 4;
+
+/** Lays out the stages of a job, each after those it reads. `files` are by the name of their input. */
+export function layOutStages(request: RunRequest, files: Record<string, StoredObject[]>): DraftedStage[] {
+  const { nodes } = request.job.description;
+  const { capacity } = request;
+  const stages: DraftedStage[] = [];
+  const add = (draft: Draft, output: StageOutput): number => stages.push({ ...draft, output }) - 1;
+
+  function draftMap(node: number, facts: MapFacts): Draft {
+    const { name, sources } = facts;
+    if (sources) {
+      const rows = sources.length > 0 ? sources.map((source) => ({ source })) : [{ splits: [] }];
+      return { name, node, tasks: rows.length, bytes: 0, input: { from: 'splits' }, rows };
+    }
+    const inputs = files[facts.input];
+    const bytes = inputs.reduce((sum, { size }) => sum + size, 0);
+    const tasks = cutSplits(inputs, facts.splittable, sizeSplits(bytes, inputs.length, capacity, request.splitSize));
+    const surveyed = facts.surveyed ? assignSurveys(tasks) : [];
+    const input: StageInput = { from: 'splits' };
+    if (surveyed.length > 0) {
+      const rows = surveyed.map((split) => ({ splits: [split] }));
+      const survey = { name: helperName('survey', name), node, tasks: rows.length, bytes: bytesOf(surveyed), rows };
+      input.surveyStage = add({ ...survey, input: { from: 'splits' } }, { to: 'survey' });
+    }
+    return { name, node, tasks: tasks.length, bytes, input, rows: tasks.map((splits) => ({ splits })) };
+  }
+
+  function draftReduce(node: number, facts: ReduceFacts): Draft {
+    const producers = facts.from.map(draftNode);
+    const read = producers.reduce((sum, producer) => sum + producer.bytes, 0);
+    const bytes = facts.fixed ? 0 : expectedShuffle(read, facts.combines);
+    const partitions = (facts.fixed ? 1 : (request.reducers ?? facts.reducers)) ?? sizeReducers(bytes, capacity);
+    if (partitions === 0) return producers[0];
+
+    const ranged = facts.ranged && partitions > 1;
+    const sampleStages = ranged ? producers.map((producer) => addSample(producer, node, partitions)) : undefined;
+    const sources = producers.map((producer) => {
+      const share = read > 0 ? (bytes * producer.bytes) / read : 0;
+      const merged = request.shuffle ? request.shuffle === 'merged' : needsMerge(producer.tasks, partitions);
+      const forced = request.shuffle === 'separate' || request.shuffle === 'packed' ? request.shuffle : undefined;
+      const layout = merged ? 'packed' : (forced ?? chooseLayout(share, producer.tasks * partitions, capacity));
+      const stage = add(producer, { to: 'shuffle', node, partitions, layout, sampleStages });
+      return merged ? addMerge(stage, node, partitions, share) : stage;
+    });
+    return { name: facts.name, node, tasks: partitions, bytes, input: { from: 'shuffle', stages: sources, step: 1 } };
+  }
+
+  function addSample(producer: Draft, node: number, partitions: number): number {
+    const facts = nodes[producer.node];
+    const sample = { ...producer, name: helperName('sample', producer.name) };
+    if (producer.rows && facts.kind === 'map') {
+      sample.rows = sampleRows(producer.rows, facts, partitions, capacity.workers);
+      sample.tasks = sample.rows.length;
+    } else if (producer.input.from === 'shuffle') {
+      const step = facts.kind === 'reduce' && facts.ranged ? 1 : Math.ceil(producer.tasks / SAMPLED_PARTITIONS);
+      sample.input = { ...producer.input, step };
+      sample.tasks = Math.ceil(producer.tasks / step);
+    }
+    const windowed = sample.rows?.some((row) => 'splits' in row && row.splits[0]?.take !== undefined);
+    sample.bytes = windowed ? 0 : (producer.bytes * sample.tasks) / producer.tasks;
+    return add(sample, { to: 'sample', node, keys: Math.ceil(keysToSample(partitions) / sample.tasks) });
+  }
+
+  function addMerge(stage: number, node: number, partitions: number, bytes: number): number {
+    const { name, tasks: producers } = stages[stage];
+    const { groupSize, bandSize } = sizeMerge(producers, partitions, bytes, capacity);
+    const bands = Math.ceil(partitions / bandSize);
+    const tasks = Math.ceil(producers / groupSize) * bands;
+    return add(
+      {
+        name: helperName('merge', name),
+        node,
+        tasks,
+        bytes,
+        input: { from: 'band', stage, groupSize, bandSize, bands },
+      },
+      { to: 'shuffle', node, partitions, layout: 'packed' },
+    );
+  }
+
+  function draftNode(node: number): Draft {
+    const facts = nodes[node];
+    return facts.kind === 'map' ? draftMap(node, facts) : draftReduce(node, facts);
+  }
+
+  add(draftNode(nodes.length - 1), { to: 'files' });
+  return stages;
+}
+
+function helperName(role: string, stage: string): string {
+  return stage === 'map' ? role : `${stage}.${role}`;
+}

@@ -1,0 +1,137 @@
+import type { Engine } from '../engine.ts';
+import { Refusal } from '../errors.ts';
+import { Failed } from '../failure.ts';
+import { moveRun, type RunRecord, type RunRef, type RunStatus, readRun } from '../ledger/run-record.ts';
+import { attemptCount, winnerOf } from '../ledger/task-record.ts';
+import type { Plan } from '../plan/plan.ts';
+import { planRun } from '../plan/planner.ts';
+import { readPlan, readRequest, storePlan } from '../plan/work-area.ts';
+import { closeOpenAttempts, removeWork } from './clean-up.ts';
+import { reportedDamage, stageFailure } from './judge.ts';
+import { plannedFields, settleStopped, stopRun } from './lifecycle.ts';
+import { DamageFound, prepareStage } from './prepare.ts';
+import { lockOutput, publishStep, unlockOutput } from './publish.ts';
+import { repair } from './repair.ts';
+import { sumStage } from './totals.ts';
+import { type Round, viewStage } from './watch.ts';
+
+/** What a run's driver does next. */
+export type Step =
+  /** Start an attempt for each of `tasks`, watch the round, and then advance again. */
+  | { next: 'round'; round: Round; tasks: number[]; workers: number }
+  /** Advance again: time ran out. */
+  | { next: 'advance' }
+  | { next: 'end'; status: RunStatus };
+
+export interface AdvanceOptions {
+  /** When to stop and return `advance`, in epoch milliseconds. */
+  until?: number;
+  /** The error that cut the last round short, if one did. */
+  interruption?: string;
+  signal?: AbortSignal;
+}
+
+/** Rounds in a row in which no attempt started, before the run fails: with an error, and with only waiting. */
+const MAX_BROKEN_ROUNDS = 3;
+const MAX_BARREN_ROUNDS = 60;
+const MAX_COUNTERS = 1000;
+
+/**
+ * Takes a run as far as it can go without running tasks: plan, prepare a stage, repair, publish, clean up. All of
+ * its state is in the ledger, so it can be cut off anywhere and called again. It throws if a service fails.
+ */
+export async function advanceRun(engine: Engine, ref: RunRef, options: AdvanceOptions = {}): Promise<Step> {
+  const { until = Infinity } = options;
+  let run = await readRun(engine.ledger, ref.runId);
+  for (;;) {
+    if (run.epoch !== ref.epoch || run.phase === 'over') return { next: 'end', status: run.status };
+    if (run.phase !== 'clean' && run.status !== 'running') {
+      await settleStopped(engine, run);
+      return { next: 'end', status: run.status };
+    }
+    try {
+      const moved = await move(engine, run, options);
+      if ('next' in moved) return moved;
+      run = moved;
+    } catch (error) {
+      if (error instanceof Failed) run = await stopRun(engine, ref, error.failure);
+      else if (error instanceof Refusal) {
+        run = await stopRun(engine, ref, { kind: run.phase === 'plan' ? 'refused' : 'input', message: error.message });
+      } else throw error;
+    }
+    if (Date.now() > until || options.signal?.aborted) return { next: 'advance' };
+  }
+}
+
+async function move(engine: Engine, run: RunRecord, options: AdvanceOptions): Promise<RunRecord | Step> {
+  const { ledger } = engine;
+  if (run.phase === 'plan') {
+    const planned = await planRun(engine.storage, await readRequest(engine, run.runId));
+    await storePlan(engine, planned);
+    return moveRun(ledger, run, plannedFields(planned.plan));
+  }
+  if (run.phase === 'unlock') {
+    await unlockOutput(engine, run);
+    return moveRun(ledger, run, { status: 'succeeded', phase: 'clean', endedAt: Date.now() });
+  }
+  if (run.phase === 'clean') {
+    if (run.status !== 'succeeded') {
+      await closeOpenAttempts(engine, run);
+      if (run.stages.length > 0) await unlockOutput(engine, run);
+    }
+    return (await removeWork(engine, run, options.until ?? Infinity)) ? moveRun(ledger, run, { phase: 'over' }) : run;
+  }
+
+  const plan = await readPlan(engine, run.runId);
+  try {
+    if (run.phase === 'stages') return await moveStage(engine, plan, run, options.interruption);
+    return await (run.phase === 'lock' ? lockOutput(engine, plan, run) : publishStep(engine, plan, run));
+  } catch (error) {
+    if (!(error instanceof DamageFound)) throw error;
+    return repair(engine, plan, run, error.damage);
+  }
+}
+
+async function moveStage(engine: Engine, plan: Plan, run: RunRecord, interruption?: string): Promise<RunRecord | Step> {
+  const { ledger } = engine;
+  const { runId, epoch, stage } = run;
+  const record = run.stages[stage];
+  if (!record.ready) {
+    await prepareStage(engine, plan, run, stage);
+    return moveRun(ledger, run, { stages: run.stages.with(stage, { ...record, ready: true }) });
+  }
+
+  const view = await viewStage(engine, run, stage);
+  const failure = stageFailure(view);
+  if (failure) throw new Failed(failure);
+  const damage = reportedDamage(view);
+  if (damage.length > 0) throw new DamageFound(damage);
+
+  const tasks = view.tasks.filter((task) => !winnerOf(task, record.generation)).map(({ task }) => task);
+  if (tasks.length === 0) {
+    const totals = sumStage(record, view.tasks);
+    if (Object.keys(totals.counters).length > MAX_COUNTERS) {
+      throw new Failed({
+        kind: 'limit',
+        message: `A stage may have ${MAX_COUNTERS} counters. To count many things, emit them.`,
+      });
+    }
+    const onward = stage + 1 < run.stages.length ? { stage: stage + 1 } : ({ phase: 'lock' } as const);
+    return moveRun(ledger, run, { stages: run.stages.with(stage, { ...record, totals }), round: undefined, ...onward });
+  }
+
+  const attempts = view.tasks.reduce((sum, task) => sum + attemptCount(task), 0);
+  const last = run.round?.attempts === attempts ? run.round : { barren: -1, broken: 0 };
+  const round = { attempts, barren: last.barren + 1, broken: last.broken + Number(last.barren >= 0 && !!interruption) };
+  if (round.broken >= MAX_BROKEN_ROUNDS || round.barren >= MAX_BARREN_ROUNDS) {
+    const cause = interruption ?? 'Workers are being throttled, or are not being invoked.';
+    throw new Failed({ kind: 'service', message: `No attempt of the ${record.name} stage could be started. ${cause}` });
+  }
+  await moveRun(ledger, run, { round });
+  return {
+    next: 'round',
+    round: { runId, epoch, stage, startedAt: Date.now() },
+    tasks,
+    workers: plan.capacity.workers,
+  };
+}

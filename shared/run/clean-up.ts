@@ -1,0 +1,58 @@
+import path from 'node:path';
+import pMap from 'p-map';
+import type { Engine } from '../engine.ts';
+import type { RunRecord } from '../ledger/run-record.ts';
+import { closeAttempts, isOpen } from '../ledger/task-record.ts';
+import { readTasks, updateTask } from '../ledger/tasks.ts';
+import { planUrl, workFolders } from '../plan/work-area.ts';
+import { readChecked } from '../storage/objects.ts';
+import { ObjectMissing, type Upload } from '../storage/storage.ts';
+import { UPLOADS } from '../task/deliver.ts';
+
+const AT_ONCE = 16;
+
+/** Ends the attempts of the stage in hand, up to the run's epoch. They find out at their next heartbeat. */
+export async function closeOpenAttempts({ ledger }: Engine, { runId, stage, stages, epoch }: RunRecord): Promise<void> {
+  if (!stages[stage]) return;
+  const tasks = await readTasks(ledger, { runId, stage }, stages[stage].tasks);
+  await pMap(
+    tasks.filter(({ attempts }) => attempts.some(isOpen)),
+    ({ task }) =>
+      updateTask(ledger, { runId, stage, task }, (record) =>
+        closeAttempts(record, 'abandoned', Date.now(), (attempt) => attempt.epoch <= epoch),
+      ),
+    { concurrency: AT_ONCE },
+  );
+}
+
+/** Aborts a run's open uploads and deletes its intermediate data. False if `until` came first. */
+export async function removeWork(engine: Engine, run: RunRecord, until: number): Promise<boolean> {
+  const { storage, home } = engine;
+  const folders = workFolders(home, run.runId, Math.max(0, ...run.stages.map(({ tasks }) => tasks)));
+  const emptied = await pMap(folders, (folder) => emptyFolder(engine, folder, until), { concurrency: AT_ONCE });
+  if (emptied.includes(false)) return false;
+  await storage.removeFolder(planUrl(home, run.runId));
+  await storage.pruneFolders([...folders, ...folders.map((folder) => path.dirname(folder))]);
+  return true;
+}
+
+async function emptyFolder({ storage }: Engine, folder: string, until: number): Promise<boolean> {
+  const abortListed = async (url: string): Promise<void> => {
+    const uploads = await readChecked<Upload[]>(storage, url).catch((error) => {
+      if (error instanceof ObjectMissing) return [];
+      throw error;
+    });
+    await pMap(uploads, (upload) => storage.abortUpload(upload), { concurrency: 4 });
+  };
+  for await (const page of storage.list(folder)) {
+    const urls = page.map(({ url }) => url);
+    await pMap(
+      urls.filter((url) => url.endsWith(`.${UPLOADS}`)),
+      abortListed,
+      { concurrency: 4 },
+    );
+    await storage.remove(urls);
+    if (Date.now() > until) return false;
+  }
+  return true;
+}

@@ -1,0 +1,126 @@
+// The ways in which a run is started and stopped. Each is one change to its record; a driver does the rest.
+import type { Engine } from '../engine.ts';
+import { Refusal } from '../errors.ts';
+import { clipFailure } from '../failure.ts';
+import { FORMAT } from '../format-version.ts';
+import {
+  createRun,
+  type Driver,
+  type RunFailure,
+  type RunRecord,
+  type RunRef,
+  updateRun,
+} from '../ledger/run-record.ts';
+import { RESUMABLE_FOR } from '../ledger/update.ts';
+import { counts, type Plan, type RunRequest } from '../plan/plan.ts';
+import { DAY } from '../units.ts';
+import { closeOpenAttempts } from './clean-up.ts';
+import { unlockOutput } from './publish.ts';
+
+const INPUTS_SHOWN = 5;
+
+/** Records a run whose request is stored. A second call changes nothing. */
+export function recordRun({ ledger }: Engine, request: RunRequest, driver: Driver, plan?: Plan): Promise<RunRecord> {
+  return createRun(ledger, {
+    format: FORMAT,
+    runId: request.runId,
+    job: request.job.name,
+    inputs: Object.values(request.inputs).flat().slice(0, INPUTS_SHOWN),
+    output: request.output,
+    status: 'running',
+    phase: 'plan',
+    epoch: 1,
+    driver,
+    stages: [],
+    stage: 0,
+    repairs: 0,
+    published: 0,
+    startedAt: Date.now(),
+    ...(plan && plannedFields(plan)),
+  });
+}
+
+export function plannedFields({ stages }: Plan): Pick<RunRecord, 'phase' | 'stages'> {
+  return {
+    phase: 'stages',
+    stages: stages.map((stage) => {
+      const { name, tasks, bytes } = stage;
+      return { name, tasks, bytes, counts: counts(stage), generation: 0, ready: false };
+    }),
+  };
+}
+
+/** Stops a running run, as failed or with no failure as suspended. Its work is kept, so that it can be resumed. */
+export async function stopRun(engine: Engine, { runId, epoch }: RunRef, failure?: RunFailure): Promise<RunRecord> {
+  const run = await updateRun(engine.ledger, runId, (current) => {
+    if (current.status !== 'running' || current.epoch !== epoch) return current;
+    const status = failure ? 'failed' : 'suspended';
+    return { ...current, status, failure: failure && clipFailure(failure), endedAt: Date.now() };
+  });
+  if (run.epoch === epoch) await settleStopped(engine, run);
+  return run;
+}
+
+/** What is left to do once a run's record says that it has stopped. */
+export async function settleStopped(engine: Engine, run: RunRecord): Promise<void> {
+  if (run.status !== 'failed' && run.status !== 'suspended') return;
+  await closeOpenAttempts(engine, run);
+  // Nothing is published yet, so the output need not wait for this run.
+  if (run.phase === 'lock') await unlockOutput(engine, run);
+}
+
+/** Opens a new epoch of a stopped run for `driver`, which must then drive it. */
+export async function resumeRun(engine: Engine, seen: RunRecord, driver: Driver): Promise<RunRecord> {
+  const { runId, status, phase } = seen;
+  if (status === 'running') throw new Refusal(`Run ${runId} is still running.`);
+  if (status === 'cancelled') throw new Refusal(`Run ${runId} was cancelled, which is final. Start a new run.`);
+  if (phase === 'over' && status === 'succeeded') return seen;
+  if (seen.failure?.kind === 'refused') throw new Refusal(`Run ${runId} never started: ${seen.failure.message}`);
+  if (phase === 'over' || isExpired(seen, Date.now())) {
+    throw new Refusal(
+      `Run ${runId} began more than ${RESUMABLE_FOR / DAY} days ago, so its work is gone. Start a new run.`,
+    );
+  }
+  const restart =
+    status === 'succeeded' ? {} : ({ status: 'running', failure: undefined, endedAt: undefined } as const);
+  return takeOver(engine, seen, driver, { ...restart, round: undefined, repairs: 0 });
+}
+
+/** Ends a run for good, in a new epoch that `driver` must then drive to clean up. */
+export async function cancelRun(engine: Engine, seen: RunRecord, driver: Driver): Promise<RunRecord> {
+  const { runId, status, phase } = seen;
+  if (status === 'succeeded') throw new Refusal(`Run ${runId} has already succeeded.`);
+  if (status === 'cancelled' && phase === 'over') return seen;
+  if (isPublishing(seen)) {
+    const advice = status === 'running' ? 'It will finish in a moment.' : `Finish it: windrow resume ${runId}`;
+    throw new Refusal(`Run ${runId} is publishing, and stopping would leave half a result. ${advice}`);
+  }
+  const changes = { status: 'cancelled', phase: 'clean', endedAt: seen.endedAt ?? Date.now() } as const;
+  const run = await updateRun(engine.ledger, runId, (current) => {
+    const isTooLate = current.epoch !== seen.epoch || isPublishing(current) || current.status === 'succeeded';
+    return isTooLate ? current : { ...current, ...changes, epoch: seen.epoch + 1, driver };
+  });
+  return run.status === 'cancelled' ? run : cancelRun(engine, run, driver);
+}
+
+export function isExpired(run: RunRecord, now: number): boolean {
+  return !isPublishing(run) && now - run.startedAt > RESUMABLE_FOR;
+}
+
+function isPublishing({ phase }: RunRecord): boolean {
+  return phase === 'publish' || phase === 'unlock';
+}
+
+async function takeOver(
+  engine: Engine,
+  seen: RunRecord,
+  driver: Driver,
+  changes: Partial<RunRecord>,
+): Promise<RunRecord> {
+  await closeOpenAttempts(engine, seen);
+  const run = await updateRun(engine.ledger, seen.runId, (current) =>
+    current.epoch === seen.epoch ? { ...current, ...changes, epoch: seen.epoch + 1, driver } : current,
+  );
+  if (JSON.stringify(run.driver) === JSON.stringify(driver)) return run;
+  throw new Refusal(`Run ${seen.runId} has just been resumed or cancelled elsewhere.`);
+}

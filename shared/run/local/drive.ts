@@ -1,0 +1,101 @@
+import { setMaxListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
+import type { Engine } from '../../engine.ts';
+import { messageOf } from '../../errors.ts';
+import { type RunRecord, type RunRef, readRun } from '../../ledger/run-record.ts';
+import { type AttemptCall, type AttemptOptions, type AttemptOutcome, runAttempt } from '../../task/attempt.ts';
+import { serviceFailure } from '../../task/service-failure.ts';
+import type { Worker } from '../../task/worker.ts';
+import { advanceRun, type Step } from '../advance.ts';
+import { backoff } from '../judge.ts';
+import { stopRun } from '../lifecycle.ts';
+import { watchStage } from '../watch.ts';
+
+/** Errors in a row from one step of the driver before the run fails. */
+const MAX_ERRORS = 4;
+
+export interface DriveOptions extends Pick<AttemptOptions, 'print'> {
+  /** Gives the same worker for the same slot. */
+  workerAt(slot: number): Worker;
+  /** Suspends the run. */
+  signal?: AbortSignal;
+  /** How long one invocation may last, to run as Lambda would. */
+  timeLimit?: number;
+}
+
+/** Drives a run to its end in this process. It does what the state machine does on a stack, with the same parts. */
+export async function driveRun(engine: Engine, ref: RunRef, options: DriveOptions): Promise<RunRecord> {
+  let interruption: string | undefined;
+  let errors = 0;
+  while (!options.signal?.aborted) {
+    let step: Step;
+    try {
+      step = await advanceRun(engine, ref, { interruption, signal: options.signal });
+      errors = 0;
+    } catch (error) {
+      if (++errors === MAX_ERRORS) return stopRun(engine, ref, serviceFailure(error));
+      await sleep(backoff(engine.timing, errors));
+      continue;
+    }
+    if (step.next === 'end') return readRun(engine.ledger, ref.runId);
+    if (step.next === 'round') interruption = await runRound(engine, step, options).then(() => undefined, messageOf);
+  }
+  return stopRun(engine, ref);
+}
+
+async function runRound(engine: Engine, step: Extract<Step, { next: 'round' }>, options: DriveOptions): Promise<void> {
+  const { timing } = engine;
+  const { runId, epoch, stage } = step.round;
+  const over = new AbortController();
+  const signal = AbortSignal.any([over.signal, ...(options.signal ? [options.signal] : [])]);
+  setMaxListeners(0, signal);
+  const busySlots = new Set<number>();
+  const inSlot = pLimit(step.workers);
+  const underWay = new Set<Promise<unknown>>();
+
+  const attempt = (call: AttemptCall): Promise<AttemptOutcome> =>
+    inSlot(async () => {
+      if (signal.aborted) return 'done';
+      let slot = 0;
+      while (busySlots.has(slot)) slot++;
+      busySlots.add(slot);
+      const deadline = options.timeLimit === undefined ? undefined : Date.now() + options.timeLimit;
+      const running = runAttempt(engine, options.workerAt(slot), call, { signal, deadline, print: options.print });
+      underWay.add(running);
+      try {
+        return await running;
+      } finally {
+        underWay.delete(running);
+        busySlots.delete(slot);
+      }
+    });
+
+  // Like a lane, it stays with a task through its retries, so that a job which is bound to fail does so early.
+  const next = step.tasks.values();
+  const lane = async (): Promise<void> => {
+    for (const task of next) {
+      for (let failures = 0, errors = 0; !signal.aborted; ) {
+        const outcome = await attempt({ runId, epoch, stage, task }).catch((error) => {
+          if (++errors === MAX_ERRORS) throw error;
+          return 'retry';
+        });
+        if (outcome === 'done') break;
+        const wait = outcome === 'retry' ? backoff(timing, ++failures) : outcome === 'busy' ? timing.poll : 0;
+        await sleep(wait, undefined, { signal }).catch(() => {});
+      }
+    }
+  };
+  const launch = async (call: AttemptCall): Promise<void> => void attempt(call).catch(() => {});
+
+  const watching = watchStage(engine, step.round, { launch, signal });
+  try {
+    await Promise.race([
+      watching,
+      Promise.all(Array.from({ length: Math.min(step.workers, step.tasks.length) }, lane)),
+    ]);
+  } finally {
+    over.abort();
+    await Promise.allSettled([watching, ...underWay]);
+  }
+}

@@ -1,0 +1,107 @@
+import { existsSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Refusal } from '../../errors.ts';
+import { type RunRecord, readRun } from '../../ledger/run-record.ts';
+import type { Capacity } from '../../plan/plan.ts';
+import { type Planned, planRun } from '../../plan/planner.ts';
+import { newRunId } from '../../plan/request.ts';
+import { readRequest, storePlan, storeRequest } from '../../plan/work-area.ts';
+import { isWithin } from '../../storage/urls.ts';
+import { MB, SECOND } from '../../units.ts';
+import { cancelRun, recordRun, resumeRun } from '../lifecycle.ts';
+import { type RunReport, reportRun } from '../report.ts';
+import type { FollowOptions, Runner, StartOptions } from '../runner.ts';
+import { driveRun } from './drive.ts';
+import { expireOldRuns, findLocalRun, type LocalEngine, makeHome, openHome, scratchOf, thisProcess } from './home.ts';
+import { loadJob, printToStderr } from './load-job.ts';
+import { findModules, LocalWorkers } from './workers.ts';
+
+const PROGRESS_EVERY = 200;
+const STOP_WAIT = 3 * SECOND;
+
+export function localCapacity(): Capacity {
+  return { place: 'local', workers: availableParallelism(), memory: 512 * MB };
+}
+
+/** Runs jobs on this machine's cores. */
+export class LocalRunner implements Runner {
+  readonly engine: LocalEngine;
+
+  constructor(home?: string) {
+    this.engine = openHome(home);
+  }
+
+  run(file: string, options: StartOptions): Promise<RunReport> {
+    const { engine } = this;
+    const runId = newRunId();
+    return this.#withWorkers(runId, findModules(file, options.external), async (workers) => {
+      const { request, bundle } = await loadJob(runId, file, options, localCapacity(), workers.at(0));
+      if (isWithin(engine.home, request.output)) {
+        throw new Refusal(`The output ${request.output} holds Windrow's own state, ${engine.home}. Choose another.`);
+      }
+      const planned = await planRun(engine.storage, request);
+      await storeRequest(engine, request, bundle.code);
+      await storePlan(engine, planned);
+      return this.#drive(await recordRun(engine, request, thisProcess(), planned.plan), workers, options);
+    });
+  }
+
+  plan(file: string, options: StartOptions): Promise<Planned> {
+    const runId = newRunId();
+    return this.#withWorkers(runId, findModules(file, options.external), async (workers) => {
+      const { request } = await loadJob(runId, file, options, localCapacity(), workers.at(0));
+      return planRun(this.engine.storage, request);
+    });
+  }
+
+  async resume(runId: string, options: FollowOptions = {}): Promise<RunReport> {
+    const run = await resumeRun(this.engine, await this.find(runId), thisProcess());
+    const modules = run.status === 'running' ? (await readRequest(this.engine, run.runId)).job.modules : undefined;
+    return this.#withWorkers(run.runId, modules, (workers) => this.#drive(run, workers, options));
+  }
+
+  async cancel(runId: string): Promise<RunReport> {
+    const seen = await this.find(runId);
+    const run = await cancelRun(this.engine, seen, thisProcess());
+    // Its command removes the scratch folder once its workers have stopped, and then nothing more is written.
+    const deadline = Date.now() + (seen.status === 'running' ? STOP_WAIT : 0);
+    while (existsSync(scratchOf(this.engine, run.runId)) && Date.now() < deadline) await sleep(20);
+    return this.#withWorkers(run.runId, undefined, (workers) => this.#drive(run, workers, {}));
+  }
+
+  find(runId: string): Promise<RunRecord> {
+    return findLocalRun(this.engine, runId);
+  }
+
+  async #withWorkers<Result>(
+    runId: string,
+    modules: string | undefined,
+    use: (workers: LocalWorkers) => Promise<Result>,
+  ): Promise<Result> {
+    makeHome(this.engine);
+    const workers = new LocalWorkers(scratchOf(this.engine, runId), modules);
+    try {
+      return await use(workers);
+    } finally {
+      await workers.close();
+    }
+  }
+
+  async #drive(run: RunRecord, workers: LocalWorkers, options: FollowOptions): Promise<RunReport> {
+    const { engine } = this;
+    const { signal, onProgress, onPrint = printToStderr } = options;
+    const show = async (): Promise<void> =>
+      onProgress?.(await reportRun(engine, await readRun(engine.ledger, run.runId)));
+    await show();
+    const timer = onProgress && setInterval(show, PROGRESS_EVERY);
+    try {
+      const ended = await driveRun(engine, run, { workerAt: (slot) => workers.at(slot), signal, print: onPrint });
+      // Housekeeping for other runs must not spoil this one's result. It is tried again after the next.
+      await expireOldRuns(engine).catch(() => {});
+      return await reportRun(engine, ended);
+    } finally {
+      clearInterval(timer);
+    }
+  }
+}

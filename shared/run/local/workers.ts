@@ -1,0 +1,42 @@
+import { existsSync, rmSync } from 'node:fs';
+import path from 'node:path';
+import { Refusal } from '../../errors.ts';
+import { builtFile } from '../../package.ts';
+import { ChildWorker } from '../../task/child-worker.ts';
+
+/** The child processes of one command, each started when it is first needed. */
+export class LocalWorkers {
+  readonly #scratch: string;
+  readonly #modules: string | undefined;
+  readonly #workers: ChildWorker[] = [];
+
+  constructor(scratch: string, modules?: string) {
+    this.#scratch = scratch;
+    this.#modules = modules;
+  }
+
+  at(slot: number): ChildWorker {
+    this.#workers[slot] ??= new ChildWorker({
+      name: `worker ${slot + 1}`,
+      scratch: path.join(this.#scratch, `${process.pid}-${slot}`),
+      script: builtFile('runtime/child.js'),
+      modules: this.#modules,
+    });
+    return this.#workers[slot];
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.#workers.map((worker) => worker.close()));
+    rmSync(this.#scratch, { recursive: true, force: true });
+  }
+}
+
+/** The `node_modules` folder from which the job in `file` would import the packages that its bundle leaves out. */
+export function findModules(file: string, external: string[] = []): string | undefined {
+  if (external.length === 0) return undefined;
+  for (let folder = path.dirname(path.resolve(file)); ; folder = path.dirname(folder)) {
+    const modules = path.join(folder, 'node_modules');
+    if (external.every((name) => existsSync(path.join(modules, name)))) return modules;
+    if (folder === path.dirname(folder)) throw new Refusal(`${external.join(', ')} must be installed beside ${file}.`);
+  }
+}

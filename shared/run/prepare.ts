@@ -1,0 +1,128 @@
+import pMap from 'p-map';
+import type { Engine } from '../engine.ts';
+import type { RunRecord } from '../ledger/run-record.ts';
+import { type Commit, type Damage, winnerOf } from '../ledger/task-record.ts';
+import { readTasks } from '../ledger/tasks.ts';
+import type { Plan, StageInput } from '../plan/plan.ts';
+import { type AttemptRef, type TableName, tableUrl } from '../plan/work-area.ts';
+import { writeTable } from '../storage/table.ts';
+import { readProducts } from '../task/deliver.ts';
+import type { Sample } from '../task/order.ts';
+import { Damaged, type IndexEntry, readIndex, type SegmentEntry } from '../task/shuffle-objects.ts';
+
+const READS_AT_ONCE = 48;
+
+export interface Winner extends AttemptRef {
+  commit: Commit;
+}
+
+/** Carries every piece of damage that one pass found, so that one repair mends them all. */
+export class DamageFound extends Error {
+  readonly damage: Damage[];
+
+  constructor(damage: Damage[]) {
+    super(`${damage[0].url} is missing or corrupt`);
+    this.damage = damage;
+  }
+}
+
+/** The winning attempt of each task of a stage that is complete. */
+export async function winnersOf({ ledger }: Engine, run: RunRecord, stage: number): Promise<Winner[]> {
+  const { runId } = run;
+  const { tasks, generation, name } = run.stages[stage];
+  const records = await readTasks(ledger, { runId, stage }, tasks);
+  const winners = records.flatMap((record) => {
+    const commit = winnerOf(record, generation);
+    return commit ? { runId, stage, task: record.task, attempt: commit.attempt, commit } : [];
+  });
+  if (winners.length === tasks) return winners;
+  // A repair was cut short after it had voided a commit. No attempt has the number 0, so this only finishes it.
+  const task = records.findIndex((record) => !winnerOf(record, generation));
+  throw new DamageFound([{ url: `The output of ${name}-${task}`, maker: { stage, task, attempt: 0 } }]);
+}
+
+export async function readFromEach<Result>(
+  winners: Winner[],
+  read: (winner: Winner) => Promise<Result>,
+): Promise<Result[]> {
+  const damage: Damage[] = [];
+  const note = (error: unknown): undefined => {
+    if (!(error instanceof Damaged)) throw error;
+    damage.push(error.damage);
+  };
+  const results = await pMap(winners, (winner) => read(winner).catch(note), { concurrency: READS_AT_ONCE });
+  if (damage.length > 0) throw new DamageFound(damage);
+  return results as Result[];
+}
+
+/**
+ * Turns the commits that a stage reads into tables with a row for each of its tasks. This fixes which attempt of
+ * each earlier task counts, for all of them alike, and spares each from reading more than its own share.
+ */
+export async function prepareStage(engine: Engine, plan: Plan, run: RunRecord, stage: number): Promise<void> {
+  const { input, output, tasks } = plan.stages[stage];
+  const write = (name: TableName, rows: Iterable<unknown>): Promise<void> =>
+    writeTable(engine.storage, tableUrl(engine.home, run.runId, stage, name, run.stages[stage].generation), rows);
+  const winners = async (stages: number[]): Promise<Winner[]> =>
+    (await Promise.all(stages.map((source) => winnersOf(engine, run, source)))).flat();
+  const notes = async (stages: number[]): Promise<unknown[]> =>
+    readFromEach(await winners(stages), async (winner) => (await readProducts(engine, winner)).note);
+
+  if (input.from === 'shuffle')
+    await write('segments', await segmentRows(engine, plan, await winners(input.stages), tasks, input.step));
+  else if (input.from === 'band') await write('segments', groupRows(await winners([input.stage]), input));
+  else if (input.surveyStage !== undefined) await write('surveys', await notes([input.surveyStage]));
+
+  if (output.to === 'shuffle' && output.sampleStages) {
+    const { chooseBoundaries } = await import('../shuffle/ranges.ts');
+    const samples = (await notes(output.sampleStages)) as Sample[];
+    const decoded = samples.map(({ keys, weight }) => ({ bytes: Buffer.from(keys, 'base64'), weight }));
+    await write('boundaries', [
+      chooseBoundaries(decoded, output.partitions).map((key) => Buffer.from(key).toString('base64')),
+    ]);
+  }
+}
+
+async function segmentRows(
+  engine: Engine,
+  plan: Plan,
+  winners: Winner[],
+  tasks: number,
+  step: number,
+): Promise<Iterable<SegmentEntry[]>> {
+  const offsets = await readFromEach(winners, async (winner) => {
+    const lengths = await readIndex(engine, winner, indexOf(winner));
+    const starts = new Float64Array(lengths.length + 1);
+    for (const [at, length] of lengths.entries()) starts[at + 1] = starts[at] + length;
+    return starts;
+  });
+  // A merge task holds only one band of the partitions.
+  const firstPartitions = winners.map(({ stage, task }) => {
+    const { input } = plan.stages[stage];
+    return input.from === 'band' ? (task % input.bands) * input.bandSize : 0;
+  });
+  return (function* () {
+    for (let row = 0; row < tasks; row++) {
+      const entries: SegmentEntry[] = [];
+      for (const [source, { stage, task, attempt }] of winners.entries()) {
+        const at = row * step - firstPartitions[source];
+        const starts = offsets[source];
+        const length = at >= 0 && at + 1 < starts.length ? starts[at + 1] - starts[at] : 0;
+        if (length > 0) entries.push([stage, task, attempt, starts[at], length]);
+      }
+      yield entries;
+    }
+  })();
+}
+
+function groupRows(winners: Winner[], { groupSize }: Extract<StageInput, { from: 'band' }>): IndexEntry[][] {
+  const entries = winners.map(
+    (winner): IndexEntry => [winner.task, winner.attempt, indexOf(winner).start, indexOf(winner).end],
+  );
+  const groups = Math.ceil(entries.length / groupSize);
+  return Array.from({ length: groups }, (_, group) => entries.slice(group * groupSize, (group + 1) * groupSize));
+}
+
+function indexOf({ commit }: Winner): { start: number; end: number } {
+  return commit.index ?? { start: 0, end: 0 };
+}

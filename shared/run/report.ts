@@ -1,0 +1,105 @@
+import type { Engine } from '../engine.ts';
+import { isPermanent, showCause, showPlace } from '../failure.ts';
+import { type Phase, type RunFailure, type RunRecord, type RunStatus, shortId } from '../ledger/run-record.ts';
+import type { Tally } from '../ledger/tally.ts';
+import { attemptsIn, finalFailure, isOpen, type TaskRecord, winnerOf } from '../ledger/task-record.ts';
+import { readTasks } from '../ledger/tasks.ts';
+import { sumStage, totalsOf } from './totals.ts';
+
+export interface StageReport {
+  name: string;
+  tasks: number;
+  /** How many tasks are in each state. */
+  idle: number;
+  running: number;
+  done: number;
+  failed: number;
+  /** From 0 to 1, counting the part done of tasks that are running. */
+  progress: number;
+}
+
+export type Stats = Tally &
+  Record<'inputRecords' | 'outputRecords' | 'skippedRecords' | 'tasks' | 'attempts' | 'backups', number>;
+
+/** How a run stands. `--json` prints it, and `run()` returns it. */
+export interface RunReport {
+  runId: string;
+  job: string;
+  status: RunStatus;
+  phase: Phase;
+  /** The first few. */
+  inputs: string[];
+  output: string;
+  startedAt: string;
+  milliseconds: number;
+  /** The job's own. */
+  counters: Tally;
+  stats: Stats;
+  stages: StageReport[];
+  /** What went wrong, where, and what to do. */
+  error?: string;
+  failure?: RunFailure;
+}
+
+export async function reportRun({ ledger }: Engine, run: RunRecord): Promise<RunReport> {
+  const { runId, job, status, phase, inputs, output, failure } = run;
+  const current = run.stages[run.stage];
+  const isUnderWay = current !== undefined && !current.totals;
+  const tasks = isUnderWay ? await readTasks(ledger, { runId, stage: run.stage }, current.tasks) : [];
+  const stages = isUnderWay
+    ? run.stages.with(run.stage, { ...current, totals: sumStage(current, tasks, status === 'running') })
+    : run.stages;
+  const { counters, stats } = totalsOf(stages);
+  return {
+    runId,
+    job,
+    status,
+    phase,
+    inputs,
+    output,
+    startedAt: new Date(run.startedAt).toISOString(),
+    milliseconds: (run.endedAt ?? Date.now()) - run.startedAt,
+    counters,
+    stats: stats as Stats,
+    stages: run.stages.map(({ name, tasks: count, totals }, index) => {
+      if (isUnderWay && index === run.stage) return reportStage(run, tasks);
+      const done = totals ? count : 0;
+      return { name, tasks: count, idle: count - done, running: 0, done, failed: 0, progress: done / count };
+    }),
+    error: failure && showFailure(run, failure),
+    failure,
+  };
+}
+
+function reportStage({ stages, stage, epoch }: RunRecord, tasks: TaskRecord[]): StageReport {
+  const { name, generation } = stages[stage];
+  const scope = { epoch, generation };
+  const report = { name, tasks: tasks.length, idle: 0, running: 0, done: 0, failed: 0, progress: 0 };
+  for (const task of tasks) {
+    const open = attemptsIn(task, scope).filter(isOpen);
+    const state = winnerOf(task, generation)
+      ? 'done'
+      : open.length > 0
+        ? 'running'
+        : finalFailure(task, scope)
+          ? 'failed'
+          : 'idle';
+    report[state]++;
+    report.progress += state === 'done' ? 1 : Math.max(0, ...open.map(({ done }) => done));
+  }
+  return { ...report, progress: report.progress / tasks.length };
+}
+
+function showFailure({ runId, driver }: RunRecord, failure: RunFailure): string {
+  const { task, attempts = 1, kind } = failure;
+  if (kind === 'refused') return failure.message;
+  const times = attempts > 1 ? ` ${attempts} times` : '';
+  const lines = [task ? `${task} failed${times}${showPlace(failure)}: ${showCause(failure)}` : showCause(failure)];
+  const run = `${shortId(runId)}${'stack' in driver ? ` --stack ${driver.stack}` : ''}`;
+  const isAtRecord = !isPermanent(failure) && (failure.offset !== undefined || failure.key !== undefined);
+  if (task && (isAtRecord || failure.userLine)) lines.push(`  See it again:  windrow debug ${run} ${task}`);
+  if (isAtRecord || failure.skippable)
+    lines.push(`  ${isAtRecord ? 'Or go past it:' : 'To go past it:'} --skip-bad-records 10`);
+  if (kind === 'service' || kind === 'silent') lines.push(`  To go on:      windrow resume ${run}`);
+  return lines.join('\n');
+}

@@ -1,0 +1,36 @@
+import { crc32 } from 'node:zlib';
+import { ObjectMissing, type Storage } from './storage.ts';
+
+export async function readIfPresent(storage: Storage, url: string): Promise<Buffer | undefined> {
+  try {
+    return await storage.read(url);
+  } catch (error) {
+    if (error instanceof ObjectMissing) return undefined;
+    throw error;
+  }
+}
+
+/** JSON, then its CRC-32 as 8 hex digits. */
+export function encodeChecked(value: unknown): Buffer {
+  const json = JSON.stringify(value);
+  return Buffer.from(json + checksumOf(json));
+}
+
+/** A damaged object is as good as none, so it throws `ObjectMissing`. */
+export function decodeChecked<Value>(bytes: Buffer, url: string): Value {
+  const json = bytes.subarray(0, -8);
+  if (checksumOf(json) !== bytes.subarray(-8).toString()) throw new ObjectMissing(url);
+  return JSON.parse(json.toString());
+}
+
+export function writeChecked(storage: Storage, url: string, value: unknown): Promise<void> {
+  return storage.write(url, encodeChecked(value));
+}
+
+export async function readChecked<Value>(storage: Storage, url: string): Promise<Value> {
+  return decodeChecked(await storage.read(url), url);
+}
+
+function checksumOf(data: string | Buffer): string {
+  return crc32(data).toString(16).padStart(8, '0');
+}

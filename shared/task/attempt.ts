@@ -1,0 +1,165 @@
+import { randomUUID } from 'node:crypto';
+import { rmSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Engine } from '../engine.ts';
+import { Failed } from '../failure.ts';
+import { findRun, isAtStage, type RunRecord, type RunRef } from '../ledger/run-record.ts';
+import type { Tally } from '../ledger/tally.ts';
+import * as protocol from '../ledger/task-record.ts';
+import { type TaskRef, updateTask } from '../ledger/tasks.ts';
+import { taskName } from '../plan/plan.ts';
+import { logUrl, readPlan } from '../plan/work-area.ts';
+import { SECOND, showDuration } from '../units.ts';
+import { AttemptLog } from './attempt-log.ts';
+import { Delivery } from './deliver.ts';
+import { attemptScratch, perform, ranOutOfTime } from './perform.ts';
+import { serviceFailure } from './service-failure.ts';
+import { Damaged } from './shuffle-objects.ts';
+import type { Stream, Worker } from './worker.ts';
+
+/** Asks for an attempt of a task. It may arrive twice, or hours late. */
+export interface AttemptCall extends RunRef, TaskRef {
+  backup?: boolean;
+}
+
+/** What the caller should do about the task. */
+export type AttemptOutcome =
+  /** Nothing: it is committed, or out of attempts, or the run has moved on. */
+  | 'done'
+  /** Ask again after a back-off: this attempt failed. */
+  | 'retry'
+  /** Ask again later: another attempt is running. */
+  | 'busy'
+  /** Ask again now: this attempt has paused at a checkpoint. */
+  | 'continue';
+
+export interface AttemptOptions {
+  /** When the platform will end this invocation, in epoch milliseconds. */
+  deadline?: number;
+  /** Abandons the attempt. */
+  signal?: AbortSignal;
+  /** Gets what user code prints, with the task's name. */
+  print?(task: string, stream: Stream, text: string): void;
+}
+
+type Change = (record: protocol.TaskRecord, now: number) => protocol.TaskRecord;
+
+/** Supervises one attempt: registers it, sends its heartbeats while `worker` runs it, and commits or ends it. */
+export async function runAttempt(
+  engine: Engine,
+  worker: Worker,
+  call: AttemptCall,
+  options: AttemptOptions = {},
+): Promise<AttemptOutcome> {
+  const startedAt = Date.now();
+  const run = await findRun(engine.ledger, call.runId);
+  if (!run || !isAtStage(run, call)) return 'done';
+  const scope = { epoch: call.epoch, generation: run.stages[call.stage].generation };
+  const token = randomUUID();
+  const update = (change: Change): Promise<protocol.TaskRecord> =>
+    updateTask(engine.ledger, call, (record) => change(record, Date.now()));
+
+  const applicant = { ...scope, token, backup: call.backup ?? false, worker: worker.name };
+  const registered = await update((record, now) => protocol.register(record, applicant, now));
+  const attempt = protocol.heldBy(registered, token);
+  if (attempt?.state !== 'running') return outcomeOf(registered, scope);
+
+  const ref = { ...call, attempt: attempt.number };
+  const others = protocol.attemptsIn(registered, scope).filter((other) => other !== attempt);
+  const leg = attempt.checkpoint?.legs ?? 0;
+  const log = new AttemptLog(engine.storage, logUrl(engine.home, ref, leg));
+  const progress: protocol.Progress = { done: attempt.done, bytes: attempt.bytes };
+  const stop = new AbortController();
+  const signal = AbortSignal.any([stop.signal, ...(options.signal ? [options.signal] : [])]);
+  const delivery = new Delivery(engine, ref, signal);
+  const isWanted = async (): Promise<boolean> => isStillAt(await findRun(engine.ledger, call.runId), call, scope);
+
+  const beating = keepBeating(engine.timing.heartbeat, signal, async () => {
+    const record = await update((current, now) => protocol.heartbeat(current, token, progress, now));
+    if (protocol.heldBy(record, token)?.state !== 'running' || !(await isWanted())) stop.abort();
+    await log.save();
+  });
+  const time = options.deadline === undefined ? undefined : budgetTime(startedAt, options.deadline);
+  const timer =
+    time && setTimeout(() => stop.abort(outOfTime(time.limit, ranOutOfTime(others))), time.stopAt - Date.now());
+
+  let finish: Change;
+  try {
+    const plan = await readPlan(engine, call.runId);
+    const print = (stream: Stream, text: string): void => {
+      log.add(stream, text);
+      options.print?.(taskName(plan.stages[call.stage], call.task), stream, text);
+    };
+    const context = { ...call, engine, plan, run, worker, attempt, others, signal, progress, print };
+    const result = await perform({ ...context, pauseAt: time?.pauseAt });
+    if (result.ended === 'paused') {
+      await delivery.storeJournal(result.journal, leg);
+      const checkpoint = { calls: result.calls, legs: leg + 1 };
+      finish = (record, now) => protocol.endAttempt(record, token, { state: 'paused', checkpoint }, now);
+    } else {
+      const delivered = await delivery.deliver(plan, result.output);
+      finish = (record, now) => protocol.commit(record, token, delivered, progress.bytes, now);
+    }
+    if (!(await isWanted())) finish = (record, now) => protocol.endAttempt(record, token, { state: 'abandoned' }, now);
+  } catch (error) {
+    const ending = endingOf(error, signal);
+    finish = (record, now) => protocol.endAttempt(record, token, ending, now);
+  } finally {
+    clearTimeout(timer);
+    stop.abort();
+    // Lambda freezes on return, so nothing may be left under way.
+    await beating;
+    rmSync(attemptScratch(worker), { recursive: true, force: true });
+  }
+  await log.save();
+
+  const usage: Tally | undefined = engine.meter && {
+    ...engine.meter.take(),
+    workerCalls: 1,
+    workerMilliseconds: Date.now() - startedAt,
+  };
+  // If this throws, the commit may or may not have happened, so the output stays for clean-up to judge.
+  const record = await update((current, now) => protocol.addUsage(finish(current, now), token, usage));
+  const { state } = record.attempts.find(({ number }) => number === attempt.number) ?? {};
+  if (state !== 'committed' && state !== 'paused' && state !== 'running') await delivery.withdraw();
+  if (state === 'abandoned') return 'done';
+  return state === 'paused' ? 'continue' : outcomeOf(record, scope, true);
+}
+
+function isStillAt(run: RunRecord | undefined, call: AttemptCall, scope: protocol.Scope): boolean {
+  return run !== undefined && isAtStage(run, call) && run.stages[call.stage].generation === scope.generation;
+}
+
+function outcomeOf(record: protocol.TaskRecord, scope: protocol.Scope, hasRun = false): AttemptOutcome {
+  if (protocol.winnerOf(record, scope.generation)) return 'done';
+  if (hasRun && protocol.hasBudget(record, scope)) return 'retry';
+  return protocol.attemptsIn(record, scope).some(protocol.isOpen) ? 'busy' : 'done';
+}
+
+function endingOf(error: unknown, signal: AbortSignal): protocol.Ending {
+  if (signal.reason instanceof Failed) return { state: 'failed', failure: signal.reason.failure };
+  if (signal.aborted) return { state: 'abandoned' };
+  if (error instanceof Damaged) return { state: 'blocked', damage: error.damage };
+  return { state: 'failed', failure: serviceFailure(error) };
+}
+
+/** A missed heartbeat is not an error. If they go on being missed, the watcher ends the attempt. */
+async function keepBeating(interval: number, signal: AbortSignal, beat: () => Promise<void>): Promise<void> {
+  while (await sleep(interval, true, { signal }).catch(() => false)) await beat().catch(() => {});
+}
+
+/** Pausing halfway leaves the other half for the call in hand, and for storing the output. */
+function budgetTime(startedAt: number, deadline: number): { limit: number; pauseAt: number; stopAt: number } {
+  const limit = deadline - startedAt;
+  return { limit, pauseAt: startedAt + limit / 2, stopAt: deadline - Math.min(limit / 10, 10 * SECOND) };
+}
+
+/** The first time, the task may only have looked too quick to need checkpoints. The retry keeps them regardless. */
+function outOfTime(limit: number, again: boolean): Failed {
+  const message = `The attempt reached the time limit of ${showDuration(limit)}`;
+  if (!again) return new Failed({ kind: 'time-limit', message });
+  const advice =
+    'and cannot pause inside one record or key. Spread a hot key over several, add a combine, ' +
+    'use more --reducers, or deploy with a longer timeout.';
+  return new Failed({ kind: 'limit', message: `${message}, ${advice}` });
+}

@@ -1,0 +1,170 @@
+import { type ChildProcess, fork } from 'node:child_process';
+import { once } from 'node:events';
+import type { Socket } from 'node:net';
+import { createInterface } from 'node:readline';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import type { Failure } from '../failure.ts';
+import { MB, SECOND, showDuration, showSize } from '../units.ts';
+import { type Answer, type FromChild, type ToChild, WATCHDOG_FD, type WatchdogMessage } from './child/protocol.ts';
+import { userLines } from './child/user-lines.ts';
+import { serviceFailure } from './service-failure.ts';
+import type { Supervision } from './worker.ts';
+
+/** So that dates and `localeCompare` give the same answer on every machine. */
+export const FIXED_ENVIRONMENT = { TZ: 'UTC', LC_ALL: 'en_US.UTF-8', LANG: 'en_US.UTF-8' };
+
+const LEAST_HEAP = 96 * MB;
+const STALL_CHECKS = 250;
+const STACK_WAIT = 2 * SECOND;
+
+type Question = Exclude<ToChild, { type: 'fetched' }>;
+
+/** One process that runs user code, as its supervisor sees it. However it ends, `ask` says how. */
+export class Child {
+  readonly memory: number;
+  isAlive = true;
+  readonly #process: ChildProcess;
+  readonly #watchdog: Socket;
+  readonly #closed: Promise<Failure>;
+  #stderr = '';
+  #supervision: Supervision | undefined;
+  #onAnswer: ((answer: Answer) => void) | undefined;
+  #onStack: ((stack: string) => void) | undefined;
+  #quiet = 0;
+
+  constructor(script: string, memory: number) {
+    this.memory = memory;
+    const heap = Math.round(Math.max(memory * 0.75, LEAST_HEAP) / MB);
+    this.#process = fork(script, {
+      execArgv: [`--max-old-space-size=${heap}`],
+      env: { ...process.env, ...FIXED_ENVIRONMENT },
+      stdio: ['ignore', 'pipe', 'pipe', 'ipc', 'pipe'],
+      serialization: 'advanced',
+      // A group of its own: Ctrl-C is for the supervisor to act on, and a kill takes all that user code started.
+      detached: process.platform !== 'win32',
+    });
+    for (const stream of ['stdout', 'stderr'] as const) {
+      this.#process[stream]?.setEncoding('utf8').on('data', (text: string) => {
+        if (stream === 'stderr') this.#stderr = (this.#stderr + text).slice(-16_000);
+        this.#supervision?.print(stream, text);
+      });
+    }
+    this.#watchdog = this.#process.stdio[WATCHDOG_FD] as Socket;
+    createInterface(this.#watchdog)
+      .on('line', (line) => this.#hearWatchdog(JSON.parse(line)))
+      .on('error', () => {});
+    this.#process.on('message', (message: FromChild) => this.#hear(message));
+    this.#process.on('exit', () => this.#killGroup());
+    this.#closed = once(this.#process, 'close').then(
+      ([code, signal]) => this.#causeOfDeath(code, signal),
+      serviceFailure,
+    );
+  }
+
+  /** After any answer but a good one the process is ended, since user code may have left it in any state. */
+  async ask(question: Question, supervision: Supervision): Promise<Answer> {
+    const { signal, taskTimeout } = supervision;
+    signal.throwIfAborted();
+    this.#supervision = supervision;
+    this.#quiet = 0;
+    let timer: NodeJS.Timeout | undefined;
+    let abort = (): void => {};
+    try {
+      const answer = await new Promise<Answer>((resolve, reject) => {
+        const fail = (failure: Failure): void => resolve({ ended: 'failed', failure });
+        this.#onAnswer = resolve;
+        this.#closed.then(fail);
+        abort = () => reject(signal.reason);
+        signal.addEventListener('abort', abort);
+        // Counted in checks, not read off the clock, so that a laptop's sleep is not taken for a stall.
+        const step = Math.min(STALL_CHECKS, taskTimeout / 4);
+        timer = setInterval(() => {
+          this.#quiet = supervision.isFetching() ? 0 : this.#quiet + step;
+          if (this.#quiet < taskTimeout + STALL_CHECKS) return;
+          clearInterval(timer);
+          this.#stall(question.bundle, taskTimeout).then(fail);
+        }, step);
+        this.#send(question);
+      });
+      if (answer.ended === 'failed' || answer.ended === 'damaged') await this.stop();
+      // What it printed last may still be in the pipe.
+      else await nextTurn();
+      return answer;
+    } catch (error) {
+      await this.stop();
+      throw error;
+    } finally {
+      clearInterval(timer);
+      signal.removeEventListener('abort', abort);
+      this.#supervision = undefined;
+      this.#onAnswer = undefined;
+    }
+  }
+
+  async stop(): Promise<void> {
+    this.#killGroup();
+    // Something that user code detached could hold the pipes open for ever.
+    await Promise.race([this.#closed, sleep(SECOND, undefined, { ref: false })]);
+    for (const stream of this.#process.stdio) stream?.destroy();
+  }
+
+  #killGroup(): void {
+    const { pid } = this.#process;
+    if (!this.isAlive || pid === undefined) return;
+    this.isAlive = false;
+    try {
+      process.kill(process.platform === 'win32' ? pid : -pid, 'SIGKILL');
+    } catch {
+      // It has gone already.
+    }
+  }
+
+  #send(message: ToChild): void {
+    // If it cannot be sent the process is ending, which `ask` reports.
+    this.#process.send(message, () => {});
+  }
+
+  #hear(message: FromChild): void {
+    const supervision = this.#supervision;
+    if (message.type === 'answer') {
+      // With no question open, this is an error from something that an earlier task left running.
+      if (this.#onAnswer) this.#onAnswer(message.answer);
+      else void this.stop();
+    } else if (message.type === 'fetch') {
+      const { request } = message;
+      supervision?.fetch(message.extent).then(
+        (fetched) => this.#send({ type: 'fetched', request, fetched }),
+        (error) => this.#send({ type: 'fetched', request, failure: serviceFailure(error) }),
+      );
+    } else if (message.type === 'release') supervision?.release(message.id);
+    else supervision?.report(message.counts);
+  }
+
+  #hearWatchdog(message: WatchdogMessage): void {
+    if ('stack' in message) {
+      this.#onStack?.(message.stack);
+      return;
+    }
+    this.#quiet = 0;
+    this.#supervision?.progress(message.done);
+  }
+
+  async #stall(bundle: string, taskTimeout: number): Promise<Failure> {
+    const stack = await new Promise<string>((resolve) => {
+      this.#onStack = resolve;
+      this.#watchdog.write('\n');
+      setTimeout(resolve, STACK_WAIT, '').unref();
+    });
+    const message = `No progress for ${showDuration(taskTimeout)}. If one record may take that long, raise taskTimeout`;
+    return { kind: 'stall', message, ...userLines(stack, bundle) };
+  }
+
+  #causeOfDeath(code: number | null, signal: string | null): Failure {
+    if (/heap out of memory|Allocation failed/.test(this.#stderr)) {
+      return { kind: 'memory', message: `Out of memory, at ${showSize(this.memory)}. Hold less, or raise --memory` };
+    }
+    if (signal === null) return { kind: 'exit', message: `The worker exited with status ${code}` };
+    const guess = signal === 'SIGKILL' ? ', as happens when the machine runs out of memory' : '';
+    return { kind: 'crash', message: `The worker was killed by ${signal}${guess}` };
+  }
+}

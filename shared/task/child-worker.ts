@@ -1,0 +1,100 @@
+import { existsSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import path from 'node:path';
+import { Refusal } from '../errors.ts';
+import { Failed, showCause } from '../failure.ts';
+import { hashOf } from '../hash.ts';
+import type { Bundle } from '../job/bundle.ts';
+import type { JobDescription, Params } from '../job/description.ts';
+import { MINUTE } from '../units.ts';
+import { Child } from './child-process.ts';
+import type { TaskOrder, TaskResult } from './order.ts';
+import type { JobCode, Supervision, Worker } from './worker.ts';
+
+const LOAD_TIMEOUT = 2 * MINUTE;
+
+export interface ChildWorkerOptions {
+  name: string;
+  scratch: string;
+  /** The built `shared/task/child/main.ts`. */
+  script: string;
+  /** The `node_modules` folder that holds the packages which were left out of the job's bundle. */
+  modules?: string;
+}
+
+/** Runs user code in a child process, which stays warm across the tasks of one run. */
+export class ChildWorker implements Worker {
+  readonly name: string;
+  readonly scratch: string;
+  readonly #options: ChildWorkerOptions;
+  #child: Child | undefined;
+  /** The run whose code the child has loaded. */
+  #runId: string | undefined;
+  #bundle: string | undefined;
+
+  constructor(options: ChildWorkerOptions) {
+    this.name = options.name;
+    this.scratch = options.scratch;
+    this.#options = options;
+  }
+
+  warmUp({ runId }: { runId: string }, memory: number): Child {
+    if (!this.#child?.isAlive || this.#runId !== runId || this.#child.memory !== memory) {
+      void this.#child?.stop();
+      this.#child = new Child(this.#options.script, memory);
+      this.#runId = runId;
+    }
+    return this.#child;
+  }
+
+  async execute(job: JobCode, order: TaskOrder, supervision: Supervision): Promise<TaskResult> {
+    const bundle = await this.#install(job.job.hash, job.read);
+    const child = this.warmUp(job, order.memory);
+    return (await child.ask({ type: 'execute', bundle, order }, supervision)) as TaskResult;
+  }
+
+  /** Loads a job to learn what planning needs. The child is then warm for `runId`. */
+  async describe(
+    runId: string,
+    { hash, code }: Bundle,
+    params: Params,
+    { memory, signal, print }: Pick<Supervision, 'signal' | 'print'> & { memory: number },
+  ): Promise<JobDescription> {
+    const bundle = await this.#install(hash, async () => code);
+    const answer = await this.warmUp({ runId }, memory).ask(
+      { type: 'describe', bundle, params },
+      {
+        signal,
+        print,
+        taskTimeout: LOAD_TIMEOUT,
+        isFetching: () => false,
+        fetch: () => Promise.reject(new Error('There is no input to read yet.')),
+        release: () => {},
+        report: () => {},
+        progress: () => {},
+      },
+    );
+    if (answer.ended === 'described') return answer.description;
+    const { failure } = answer as Extract<TaskResult, { ended: 'failed' }>;
+    throw new Refusal(`${failure.kind === 'refused' ? '' : 'The job failed to load: '}${showCause(failure)}`);
+  }
+
+  async close(): Promise<void> {
+    await this.#child?.stop();
+  }
+
+  async #install(hash: string, read: JobCode['read']): Promise<string> {
+    const folder = path.join(this.scratch, 'code');
+    const bundle = path.join(folder, `${hash}.mjs`);
+    if (this.#bundle === bundle && existsSync(bundle)) return bundle;
+    const code = await read();
+    if (hashOf(code) !== hash) {
+      throw new Failed({ kind: 'input', message: "The job's bundle does not match its hash, so it was not run." });
+    }
+    rmSync(folder, { recursive: true, force: true });
+    mkdirSync(folder, { recursive: true });
+    writeFileSync(bundle, code);
+    if (this.#options.modules) symlinkSync(this.#options.modules, path.join(folder, 'node_modules'), 'junction');
+    this.#bundle = bundle;
+    return bundle;
+  }
+}

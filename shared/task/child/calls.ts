@@ -1,0 +1,120 @@
+import { inspect } from 'node:util';
+import type { Counter, MapContext, SideOutput, Source } from '../../job/context.ts';
+import type { AnyEmit } from '../../job/program.ts';
+import type { TaskOrder } from '../order.ts';
+import type { Effects } from './effects.ts';
+
+/** The `emit` and `context` that user code gets, good until the call that they were given to has settled. */
+export interface Call {
+  readonly emit: AnyEmit;
+  readonly context: MapContext;
+  open: boolean;
+  /** Where its effects go, if not straight to the task. */
+  readonly held: Effects | undefined;
+  /** The first error that the engine threw through it. Catching that must not hide a lost pair. */
+  fault: unknown;
+}
+
+const LATE_EMIT = 'emit was called after the function that it was given to had returned. Is an await missing?';
+
+/** Hands out the calls of one task. */
+export class Calls {
+  effects: Effects;
+  /** What the task's setup returned. */
+  state: unknown;
+  /** A fault that belongs to no one call. */
+  fault: unknown;
+  readonly #order: TaskOrder;
+  readonly #side: unknown;
+  #latest: Call | undefined;
+  #ended = false;
+
+  constructor(order: TaskOrder, side: unknown, effects: Effects) {
+    this.#order = order;
+    this.#side = side;
+    this.effects = effects;
+  }
+
+  open(locate?: () => Source, held?: Effects): Call {
+    const emit = (key: unknown, value?: unknown): void => {
+      if (!call.open) this.#fail(new Error(LATE_EMIT));
+      try {
+        (held ?? this.effects).emit(key, value);
+      } catch (error) {
+        call.fault ??= error;
+        throw error;
+      }
+    };
+    const context: MapContext = {
+      task: this.#order.task,
+      attempt: this.#order.attempt,
+      params: this.#order.params,
+      side: this.#side,
+      state: this.state,
+      counter: (name) => this.#counter(call, String(name)),
+      sideOutput: (name) => this.#sideOutput(call, name),
+      get source(): Source {
+        return locate?.() as Source;
+      },
+    };
+    const call: Call = { emit, context, open: true, held, fault: undefined };
+    this.#latest = call;
+    return call;
+  }
+
+  /** Calls a setup or a teardown. */
+  async once(code: (call: Call) => unknown, held?: Effects): Promise<unknown> {
+    const call = this.open(undefined, held);
+    const result = await code(call);
+    this.close(call);
+    return result;
+  }
+
+  close(call: Call): void {
+    call.open = false;
+    if (this.fault ?? call.fault) throw this.fault ?? call.fault;
+  }
+
+  /** Fails the call in hand, even if user code catches `error`. */
+  interrupt(error: unknown): never {
+    if (!this.#latest?.open) this.#fail(error);
+    this.#latest.fault ??= error;
+    throw error;
+  }
+
+  end(): void {
+    this.#ended = true;
+    if (this.fault) throw this.fault;
+  }
+
+  #counter(owner: Call, name: string): Counter {
+    return {
+      add: (amount = 1) => {
+        if (!Number.isFinite(amount)) throw new TypeError(`The counter "${name}" cannot add ${inspect(amount)}.`);
+        this.#apply(owner, (effects) => effects.count(name, amount));
+      },
+    };
+  }
+
+  #sideOutput(owner: Call, name: string): SideOutput {
+    return { emit: (key, value) => this.#apply(owner, (effects) => effects.emitSide(name, key, value)) };
+  }
+
+  /** A counter or side output may be kept from an earlier call, such as setup. It then acts for the call in hand. */
+  #apply(owner: Call, effect: (effects: Effects) => void): void {
+    if (this.#ended) throw new Error('A counter or side output was kept past the end of its task. Get it in setup.');
+    const call = owner.open || !this.#latest?.open ? owner : this.#latest;
+    try {
+      effect((call.open && call.held) || this.effects);
+    } catch (error) {
+      if (!call.open) this.#fail(error);
+      call.fault ??= error;
+      throw error;
+    }
+  }
+
+  #fail(error: unknown): never {
+    this.fault ??= error;
+    throw error;
+  }
+}

@@ -1,0 +1,43 @@
+import type { Calls } from './calls.ts';
+import type { Work } from './work.ts';
+
+/** What a loop asks of its task between calls. */
+export interface Course {
+  /** Calls up to this one are passed over: an earlier invocation or scout has made them. */
+  readonly after: number;
+  /** Set only while a pause is possible, so that other tasks pay nothing for it. */
+  readonly isPauseDue: (() => boolean) | undefined;
+  report(): void;
+}
+
+/** The fast way through a task: a synchronous call costs no promise and no object. False if it paused. */
+export async function runDirectly(work: Work, calls: Calls, course: Course): Promise<boolean> {
+  const locate = work.source.bind(work);
+  const { after } = course;
+  while (await work.refill()) {
+    let call = calls.open(locate);
+    while (work.advance()) {
+      if (work.calls <= after) continue;
+      const result = work.invoke(call.emit, call.context);
+      if (result !== undefined && isThenable(result)) {
+        await result;
+        // A fresh `emit`, so that a straggling use of the old one is caught.
+        calls.close(call);
+        call = calls.open(locate);
+        course.report();
+      }
+      if (call.fault !== undefined) throw call.fault;
+      if (course.isPauseDue?.()) {
+        calls.close(call);
+        return false;
+      }
+    }
+    calls.close(call);
+    course.report();
+  }
+  return true;
+}
+
+function isThenable(value: unknown): value is PromiseLike<unknown> {
+  return typeof (value as PromiseLike<unknown> | null)?.then === 'function';
+}

@@ -1,0 +1,27 @@
+import { inspect, types } from 'node:util';
+import { InputError, Refusal } from '../../errors.ts';
+import { Failed, type Failure } from '../../failure.ts';
+import { serviceFailure } from '../service-failure.ts';
+import { ReaderFailed } from './records.ts';
+import { userLines } from './user-lines.ts';
+
+/** Thrown in place of ending the process, so that the record and the line are known. */
+export class ExitCalled extends Error {}
+
+/** Puts anything that a task threw into words. `bundle` is the job's file, if it was loaded from one. */
+export function explain(error: unknown, bundle: string | undefined): Failure {
+  if (error instanceof Failed) return error.failure;
+  if (error instanceof ReaderFailed) return { file: error.path, ...explain(error.cause, bundle) };
+  if (error instanceof InputError)
+    return { kind: 'input', message: error.message, file: error.path, offset: error.offset };
+  if (!(error instanceof Error || types.isNativeError(error))) {
+    return { kind: 'error', message: `Threw ${inspect(error, { breakLength: Infinity })}` };
+  }
+  const lines = bundle ? userLines(String(error.stack), bundle) : {};
+  if (error instanceof ExitCalled) return { kind: 'exit', message: error.message, ...lines };
+  if (error instanceof Refusal) return { kind: 'refused', message: error.message, ...lines };
+  const known = serviceFailure(error);
+  if (known.kind !== 'service') return known;
+  const cause = error.cause instanceof Error ? `, caused by ${error.cause.name}: ${error.cause.message}` : '';
+  return { kind: 'error', message: `${error.name}: ${error.message}${cause}`, ...lines };
+}

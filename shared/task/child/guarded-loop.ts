@@ -1,0 +1,148 @@
+import { closeSync, openSync, writeSync } from 'node:fs';
+import path from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
+import { Failed, type Failure, showCause } from '../../failure.ts';
+import { Tape } from '../../shuffle/tape.ts';
+import { SECOND } from '../../units.ts';
+import { type TaskOrder, TRAIL_FILE, type Trail } from '../order.ts';
+import type { Calls } from './calls.ts';
+import type { Course } from './direct-loop.ts';
+import { type Entry, recording, replay } from './effects.ts';
+import type { Sink, Workspace } from './sinks.ts';
+import type { HeldCall, Work } from './work.ts';
+
+/** How many calls may wait for their turn to be written, for each that is under way. */
+const WAITING_PER_CALL = 4;
+
+export interface Guards {
+  order: TaskOrder;
+  width: number;
+  space: Workspace;
+  sink: Sink;
+  /** Puts what a call threw into words. It throws again what is not user code's doing. */
+  explain(error: unknown): Failure;
+}
+
+interface Slot {
+  input: Tape;
+  effects: Tape;
+}
+
+interface Pending {
+  number: number;
+  held: HeldCall;
+  slot: Slot;
+  outcome: Promise<{ failure?: Failure; fault?: unknown }>;
+}
+
+/**
+ * The way through a task whose calls overlap, are paced, or may have to be skipped. Each call's effects are held
+ * back until it has succeeded, and then applied in input order. False if it paused.
+ */
+export async function runGuarded(work: Work, calls: Calls, course: Course, guards: Guards): Promise<boolean> {
+  const { order, width, space, sink } = guards;
+  const { limit, fatal } = order.skipping;
+  const tries = order.careful && limit > 0 ? 2 : 1;
+  const capacity = width === 1 ? 1 : width * WAITING_PER_CALL;
+  const tapeOptions = { memory: space.memory / 8 / capacity, scratch: space.scratch };
+  const slots: Slot[] = [];
+  const queue: Pending[] = [];
+  const inTurn = pLimit(width);
+  const pace = pacer(order.interval, space.tick);
+  const trail = order.careful ? openSync(path.join(order.scratch, TRAIL_FILE), 'w') : undefined;
+
+  function leaveTrail(position: Trail | null): void {
+    if (trail !== undefined) writeSync(trail, `${JSON.stringify(position)}\n`, 0);
+  }
+
+  async function tryCall(number: number, held: HeldCall, tape: Tape): Promise<{ failure?: Failure }> {
+    let failure: Failure | undefined;
+    for (let tried = 0; tried < tries; tried++) {
+      if (order.interval) await pace();
+      const oldest = queue[0] ?? { number, held };
+      leaveTrail({ call: oldest.number, exact: width === 1, ...oldest.held.place });
+      const call = calls.open(
+        () => held.source ?? work.source(),
+        recording((entry) => {
+          if (order.careful && entry[0] === 'emit') sink.check(entry[1], entry[2]);
+          tape.add(null, entry);
+        }),
+      );
+      try {
+        await held.invoke(call.emit, call.context);
+        calls.close(call);
+        return {};
+      } catch (error) {
+        call.open = false;
+        if (calls.fault) throw calls.fault;
+        failure = { ...guards.explain(call.fault ?? error), ...held.place };
+        tape.clear();
+      } finally {
+        space.tick();
+      }
+    }
+    return { failure };
+  }
+
+  async function applyOldest(): Promise<void> {
+    const { number, held, slot, outcome } = queue[0];
+    const { failure, fault } = await outcome;
+    queue.shift();
+    if (fault) throw fault;
+    if (failure && tries === 1) throw new Failed(failure);
+    if (failure) calls.effects.skip({ ...held.place, cause: showCause(failure) });
+    if (fatal[number]) calls.effects.skip(fatal[number]);
+    try {
+      for (const [, entry] of slot.effects.pairs()) replay(entry as Entry, calls.effects);
+    } catch (error) {
+      throw new Failed({ ...guards.explain(error), ...held.place });
+    }
+    slot.input.clear();
+    slot.effects.clear();
+    slots.push(slot);
+    course.report();
+  }
+
+  try {
+    let paused = false;
+    while (!paused && (await work.refill())) {
+      while (!paused && work.advance()) {
+        const number = work.calls;
+        if (number <= course.after) continue;
+        const slot = slots.pop() ?? { input: new Tape(tapeOptions), effects: new Tape(tapeOptions) };
+        const held = work.hold(slot.input);
+        const start = (): ReturnType<typeof tryCall> => tryCall(number, held, slot.effects);
+        const started = fatal[number] ? Promise.resolve({}) : width === 1 ? start() : inTurn(start);
+        queue.push({ number, held, slot, outcome: started.catch((fault) => ({ fault })) });
+        if (queue.length === capacity) await applyOldest();
+        paused = course.isPauseDue?.() ?? false;
+      }
+      if (width === 1) leaveTrail(null);
+    }
+    while (queue.length > 0) await applyOldest();
+    leaveTrail(null);
+    return !paused;
+  } finally {
+    inTurn.clearQueue();
+    for (const { input, effects } of [...slots, ...queue.map(({ slot }) => slot)]) {
+      input.close();
+      effects.close();
+    }
+    if (trail !== undefined) closeSync(trail);
+  }
+}
+
+/** Spaces calls `interval` apart. It waits before the first too, since another task may just have made one. */
+function pacer(interval = 0, tick: () => void): () => Promise<void> {
+  let next = performance.now();
+  return async () => {
+    // A timer is a millisecond or so late. Making that up keeps high rates within reach, and allows no real burst.
+    next = Math.max(next + interval, performance.now() - 2);
+    const due = next;
+    while (performance.now() < due) {
+      await sleep(Math.min(due - performance.now(), SECOND / 4));
+      tick();
+    }
+  };
+}

@@ -1,0 +1,78 @@
+// The process that runs user code. It takes orders from its supervisor, one at a time, and stays warm between them.
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { Worker } from 'node:worker_threads';
+import { Failed } from '../../failure.ts';
+import { describeProgram } from '../../job/description.ts';
+import { loadProgram } from '../../job/load.ts';
+import { SECOND } from '../../units.ts';
+import { PULSE, type TaskHost } from '../order.ts';
+import { executeOrder } from './execute.ts';
+import { ExitCalled, explain } from './explain.ts';
+import type { Runtime } from './node-task.ts';
+import type { Answer, FromChild, ToChild } from './protocol.ts';
+
+const LOOSE_ENDS_WAIT = SECOND;
+
+const shared = new SharedArrayBuffer(PULSE.length * Float64Array.BYTES_PER_ELEMENT);
+new Worker(new URL('./watchdog.js', import.meta.url), { workerData: shared, execArgv: [] }).unref();
+
+const sendMessage = process.send?.bind(process);
+// Some libraries talk to whoever forked them if they can.
+process.send = undefined;
+const send = (message: FromChild): void => void sendMessage?.(message, undefined, undefined, () => {});
+
+let bundle: string | undefined;
+let runtime: Runtime | undefined;
+let requests = 0;
+const waiting = new Map<number, (reply: Extract<ToChild, { type: 'fetched' }>) => void>();
+
+const host: TaskHost = {
+  fetch: (extent) =>
+    new Promise((resolve, reject) => {
+      waiting.set(++requests, ({ fetched, failure }) =>
+        fetched ? resolve(fetched) : reject(failure && new Failed(failure)),
+      );
+      send({ type: 'fetch', request: requests, extent });
+    }),
+  release: (id) => send({ type: 'release', id }),
+  report: (counts) => send({ type: 'report', counts }),
+};
+
+/** Work that user code started and did not await may still emit. That has to fail the task, not vanish. */
+function watchLooseEnds(): () => Promise<void> {
+  const before = process.getActiveResourcesInfo().length;
+  return async () => {
+    const deadline = Date.now() + LOOSE_ENDS_WAIT;
+    await nextTurn();
+    // The timer that has just fired is still counted.
+    while (process.getActiveResourcesInfo().length > before + 1 && Date.now() < deadline) await sleep(5);
+  };
+}
+
+async function answer(message: Exclude<ToChild, { type: 'fetched' }>): Promise<Answer> {
+  bundle = message.bundle;
+  runtime ??= { program: await loadProgram(bundle), bundle, pulse: new Float64Array(shared), watchLooseEnds };
+  if (message.type === 'execute') return executeOrder(runtime, message.order, host);
+  return { ended: 'described', description: await describeProgram(runtime.program, message.params) };
+}
+
+function fail(error: unknown): void {
+  send({ type: 'answer', answer: { ended: 'failed', failure: explain(error, bundle) } });
+}
+
+process.on('message', (message: ToChild) => {
+  if (message.type === 'fetched') {
+    waiting.get(message.request)?.(message);
+    waiting.delete(message.request);
+  } else {
+    answer(message).then((result) => send({ type: 'answer', answer: result }), fail);
+  }
+});
+process.on('uncaughtException', fail);
+process.on('unhandledRejection', fail);
+process.exit = (code): never => {
+  const error = new ExitCalled(`The job called process.exit(${code ?? ''})`);
+  if (runtime?.calls) runtime.calls.interrupt(error);
+  throw error;
+};
+Error.stackTraceLimit = 50;

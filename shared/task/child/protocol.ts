@@ -1,0 +1,25 @@
+import type { Failure } from '../../failure.ts';
+import type { JobDescription, Params } from '../../job/description.ts';
+import type { Extent } from '../../storage/storage.ts';
+import type { TaskHost, TaskOrder, TaskResult } from '../order.ts';
+
+/** The pipe between the supervisor and the child's watchdog thread. */
+export const WATCHDOG_FD = 4;
+
+export type WatchdogMessage = { done: number } | { stack: string };
+
+type Fetched = Awaited<ReturnType<TaskHost['fetch']>>;
+
+export type ToChild =
+  | { type: 'describe'; bundle: string; params: Params }
+  | { type: 'execute'; bundle: string; order: TaskOrder }
+  | { type: 'fetched'; request: number; fetched?: Fetched; failure?: Failure };
+
+/** The answer to `describe` or `execute`. */
+export type Answer = TaskResult | { ended: 'described'; description: JobDescription };
+
+export type FromChild =
+  | { type: 'answer'; answer: Answer }
+  | { type: 'fetch'; request: number; extent: Extent }
+  | { type: 'release'; id: number }
+  | { type: 'report'; counts: Parameters<TaskHost['report']>[0] };

@@ -1,0 +1,125 @@
+import type { Place } from '../../failure.ts';
+import type { MapContext, Source } from '../../job/context.ts';
+import type { AnyEmit, ReduceNode } from '../../job/program.ts';
+import { Groups } from '../../shuffle/groups.ts';
+import type { Key } from '../../shuffle/key.ts';
+import { showKey } from '../../shuffle/show.ts';
+import type { Tape } from '../../shuffle/tape.ts';
+import type { LocalExtent } from '../../storage/storage.ts';
+import { PULSE } from '../order.ts';
+import { rulesOf, type Workspace } from './sinks.ts';
+import { type ValueCursor, Values } from './values.ts';
+import type { HeldCall, Work } from './work.ts';
+
+const KEYS_PER_BATCH = 4096;
+
+type Group = ValueCursor & { key(): Key };
+
+export class ReduceWork implements Work {
+  calls = 0;
+  readonly #node: ReduceNode;
+  readonly #groups: Groups;
+  readonly #pulse: Float64Array;
+  readonly #expected: number;
+  readonly #onFault: (error: unknown) => never;
+  #left = 0;
+  #ended = false;
+  #inGroup = false;
+  #values: Values | undefined;
+
+  /** `expected` is about how many pairs the segments hold. */
+  constructor(
+    node: ReduceNode,
+    { segments, expected }: { segments: LocalExtent[]; expected: number },
+    space: Workspace,
+    pulse: Float64Array,
+    onFault: (error: unknown) => never,
+  ) {
+    this.#node = node;
+    // With no `reduce`, pairs keep their whole keys, and `groupBy` has only chosen their partition.
+    this.#groups = new Groups(segments, { ...rulesOf(node), ...space, groupBy: node.reduce && node.groupBy });
+    this.#pulse = pulse;
+    this.#expected = expected || 1;
+    this.#onFault = onFault;
+  }
+
+  get records(): number {
+    return this.#groups.records;
+  }
+
+  advance(): boolean {
+    this.#values?.expire();
+    this.#inGroup = false;
+    if (this.#left === 0) return false;
+    this.#left--;
+    if (!this.#groups.nextGroup()) {
+      this.#ended = true;
+      return false;
+    }
+    this.#inGroup = true;
+    this.calls++;
+    this.#pulse[PULSE.ticks]++;
+    this.#pulse[PULSE.done] = this.#groups.records / this.#expected;
+    return true;
+  }
+
+  async refill(): Promise<boolean> {
+    this.#left = KEYS_PER_BATCH;
+    return !this.#ended;
+  }
+
+  invoke(emit: AnyEmit, context: MapContext): unknown {
+    return this.#reduce(this.#groups, emit, context);
+  }
+
+  source(): Source {
+    throw new Error('Only map has a context.source.');
+  }
+
+  place(): Place {
+    return this.#inGroup ? { key: showKey(this.#groups.key()) } : {};
+  }
+
+  hold(tape: Tape): HeldCall {
+    const groups = this.#groups;
+    const key = groups.key();
+    while (groups.nextValue()) {
+      tape.add(null, groups.value());
+      this.#pulse[PULSE.ticks]++;
+    }
+    const invoke = (emit: AnyEmit, context: MapContext): unknown => {
+      const pairs = tape.pairs()[Symbol.iterator]();
+      let pair: IteratorResult<[unknown, unknown]>;
+      const nextValue = (): boolean => {
+        pair = pairs.next();
+        return !pair.done;
+      };
+      const result = this.#reduce({ key: () => key, nextValue, value: () => pair.value[1] }, emit, context);
+      this.#values = undefined;
+      return result;
+    };
+    return { place: { key: showKey(key) }, invoke };
+  }
+
+  close(): void {
+    this.#groups.close();
+  }
+
+  #reduce(group: Group, emit: AnyEmit, context: MapContext): unknown {
+    const { reduce, combine } = this.#node;
+    const key = group.key();
+    const pulse = this.#pulse;
+    if (reduce) {
+      this.#values = new Values(group, pulse, this.#onFault);
+      return reduce(key, this.#values, emit, context);
+    }
+    group.nextValue();
+    let value = group.value();
+    while (group.nextValue()) {
+      if (!combine) emit(key, value);
+      value = combine ? combine(value, group.value()) : group.value();
+      pulse[PULSE.ticks]++;
+    }
+    return emit(key, value);
+  }
+}

@@ -1,0 +1,109 @@
+import { inspect } from 'node:util';
+import { clip, Failed } from '../../failure.ts';
+import type { RowWriter, Writer } from '../../formats/writer.ts';
+import { writers } from '../../formats/writers.ts';
+import { NAME, NAME_ADVICE } from '../../job/check.ts';
+import type { Program } from '../../job/program.ts';
+import type { Tally } from '../../ledger/tally.ts';
+import { unknownName } from '../../names.ts';
+import type { SkippedRecord, TaskOrder, TaskOutput } from '../order.ts';
+import type { Effects } from './effects.ts';
+import { PartFiles } from './part-files.ts';
+import { openSink, partName, type Sink, type Workspace } from './sinks.ts';
+import { checkSkipped } from './skipped.ts';
+
+export const MAX_COUNTERS = 250;
+const MAX_COUNTER_NAME = 200;
+
+/** Gathers what a task adds to the answer: its pairs, side outputs, counters and skipped records. */
+export class Results implements Effects {
+  readonly sink: Sink;
+  emitted = 0;
+  readonly #order: TaskOrder;
+  readonly #files: PartFiles;
+  readonly #declaredSides: string[] | undefined;
+  readonly #sides = new Map<string, { rows: RowWriter<unknown, unknown>; count: number }>();
+  readonly #counters = new Map<string, { total: number }>();
+  readonly #skipped: SkippedRecord[] = [];
+
+  static async open(program: Program, order: TaskOrder, space: Workspace): Promise<Results> {
+    const files = new PartFiles(order.scratch);
+    const results = new Results(program, order, files, await openSink(program, order, files, space));
+    // Now, because opening may be async and `emit` is not.
+    for (const [name, writer] of Object.entries(program.sideOutputs ?? {})) {
+      results.#sides.set(name, { rows: await results.#openSide(name, writer as Writer), count: 0 });
+    }
+    return results;
+  }
+
+  private constructor(program: Program, order: TaskOrder, files: PartFiles, sink: Sink) {
+    this.sink = sink;
+    this.#order = order;
+    this.#files = files;
+    this.#declaredSides = program.sideOutputs && Object.keys(program.sideOutputs);
+  }
+
+  emit(key: unknown, value: unknown): void {
+    this.sink.add(key, value);
+    this.emitted++;
+  }
+
+  emitSide(name: string, key: unknown, value: unknown): void {
+    let side = this.#sides.get(name);
+    if (!side) {
+      if (this.#declaredSides) throw new Error(unknownName(name, this.#declaredSides, 'a side output of this job'));
+      if (!NAME.test(name)) throw new Error(`${inspect(name)} cannot name a side output. Use ${NAME_ADVICE}.`);
+      side = { rows: this.#openSide(name, writers.tsv()) as RowWriter<unknown, unknown>, count: 0 };
+      this.#sides.set(name, side);
+    }
+    side.rows.write(key, value);
+    side.count++;
+  }
+
+  count(name: string, amount: number): void {
+    const counter = this.#counters.get(name);
+    if (counter) {
+      counter.total += amount;
+      return;
+    }
+    if (this.#counters.size === MAX_COUNTERS || name.length > MAX_COUNTER_NAME) {
+      const limits = `${MAX_COUNTERS} counters, with names of up to ${MAX_COUNTER_NAME} characters`;
+      throw new Failed({ kind: 'limit', message: `A job may have ${limits}. To count many things, emit them.` });
+    }
+    this.#counters.set(name, { total: amount });
+  }
+
+  skip(record: SkippedRecord): void {
+    this.#skipped.push({ ...record, cause: clip(record.cause, 500) });
+    checkSkipped(this.#skipped.length, this.#order.skipping.limit, record);
+  }
+
+  counters(): Tally {
+    return Object.fromEntries([...this.#counters].map(([name, { total }]) => [name, total]));
+  }
+
+  async finish(): Promise<TaskOutput> {
+    const { stats, ...output } = await this.sink.finish();
+    let sideOutputRecords = 0;
+    for (const { rows, count } of this.#sides.values()) {
+      await rows.close?.();
+      sideOutputRecords += count;
+    }
+    const isUsed = (name: string): boolean =>
+      !name.startsWith('_side/') || !!this.#sides.get(name.split('/')[1])?.count;
+    const files = this.#order.output.to === 'sample' ? [] : this.#files.finish().filter(({ name }) => isUsed(name));
+    const outputBytes = files.reduce((sum, { name, bytes }) => sum + (name.startsWith('_side/') ? 0 : bytes), 0);
+    return {
+      ...output,
+      files,
+      skipped: this.#skipped,
+      counters: this.counters(),
+      stats: { ...stats, outputBytes, sideOutputRecords, skippedRecords: this.#skipped.length },
+    };
+  }
+
+  #openSide(name: string, writer: Writer): ReturnType<Writer['open']> {
+    const stage = this.#order.task.slice(0, this.#order.task.lastIndexOf('-'));
+    return writer.open(this.#files.part(`_side/${name}`, partName(stage, this.#order.number, writer)));
+  }
+}

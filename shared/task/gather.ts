@@ -1,0 +1,158 @@
+import pMap from 'p-map';
+import type { Engine } from '../engine.ts';
+import { Failed } from '../failure.ts';
+import type { Json } from '../json.ts';
+import type { RunRecord } from '../ledger/run-record.ts';
+import { sumTallies } from '../ledger/tally.ts';
+import type { Plan, ShuffleLayout, SplitRow, StageInput } from '../plan/plan.ts';
+import { bytesOf } from '../plan/splits.ts';
+import { type AttemptRef, type TableName, tableUrl } from '../plan/work-area.ts';
+import { type Extent, type LocalExtent, ObjectMissing } from '../storage/storage.ts';
+import { readRow, readRows } from '../storage/table.ts';
+import { showSize } from '../units.ts';
+import type { Downloads } from './downloads.ts';
+import type { OrderInput } from './order.ts';
+import {
+  blaming,
+  Damaged,
+  type IndexEntry,
+  readIndex,
+  type SegmentEntry,
+  segmentExtent,
+  shuffleUrl,
+} from './shuffle-objects.ts';
+
+const FETCHES_AT_ONCE = 16;
+
+export interface Assignment {
+  engine: Engine;
+  plan: Plan;
+  run: RunRecord;
+  stage: number;
+  task: number;
+  downloads: Downloads;
+  /** Told how much the task has to read, as soon as that is known. */
+  onSize(bytes: number): void;
+}
+
+export interface Gathered {
+  input: OrderInput;
+  boundaries?: Uint8Array[];
+  /** Whose fault it is if a segment of `input` turns out to be corrupt. */
+  blame(partition: number, segment: number): Damaged;
+}
+
+/** Reads the task's own row of its stage's tables, and brings the segments that it names onto this machine. */
+export async function gatherInput(assignment: Assignment): Promise<Gathered> {
+  const { input, output } = assignment.plan.stages[assignment.stage];
+  const gathered = await (input.from === 'splits'
+    ? gatherSplits(assignment)
+    : input.from === 'shuffle'
+      ? gatherPartition(assignment, input)
+      : gatherBand(assignment, input));
+  if (output.to !== 'shuffle' || !output.sampleStages) return gathered;
+  const boundaries = await readOwnRow<string[]>(assignment, 'boundaries', 0);
+  return { ...gathered, boundaries: boundaries.map((key) => Buffer.from(key, 'base64')) };
+}
+
+async function gatherSplits(assignment: Assignment): Promise<Gathered> {
+  const { engine, plan, stage, task } = assignment;
+  const url = tableUrl(engine.home, plan.runId, stage, 'splits');
+  const row = await readRow<SplitRow>(engine.storage, url, task).catch((error) => {
+    if (!(error instanceof ObjectMissing)) throw error;
+    throw new Failed({ kind: 'input', message: `The run's plan is damaged (${url}). Start a new run.` });
+  });
+  const splits = 'splits' in row ? row.splits : [];
+  assignment.onSize(bytesOf(splits));
+  const range = splits[0]?.surveys;
+  const surveys = range
+    ? await blaming(undefined, () => readRows<Json>(engine.storage, ownTable(assignment, 'surveys'), ...range))
+    : [];
+  return { input: { from: 'splits', row, surveys }, blame: () => new Damaged(url) };
+}
+
+async function gatherPartition(assignment: Assignment, { step }: { step: number }): Promise<Gathered> {
+  const { engine, plan, run, task } = assignment;
+  const partition = task * step;
+  const entries = await readOwnRow<SegmentEntry[]>(assignment, 'segments', task);
+  const sources = entries.map(([stage, task, attempt, start, length]) => {
+    const maker = { runId: plan.runId, stage, task, attempt };
+    const { layout } = plan.stages[stage].output as { layout: ShuffleLayout };
+    return { maker, extent: segmentExtent(engine.home, maker, layout, { partition, start, length }) };
+  });
+  const segments = await fetchAll(assignment, sources);
+  const { shuffleRecords = 1, shuffleBytes = 1 } = sumTallies(run.stages.map(({ totals }) => totals?.stats));
+  return {
+    input: { from: 'segments', segments, expected: (bytesOf(segments) * shuffleRecords) / shuffleBytes },
+    blame: (_partition, segment) => new Damaged(sources[segment].extent.url, sources[segment].maker),
+  };
+}
+
+/** A band's segments lie side by side in each packed object, so one request brings them all. */
+async function gatherBand(assignment: Assignment, input: Extract<StageInput, { from: 'band' }>): Promise<Gathered> {
+  const { engine, plan, task } = assignment;
+  const first = (task % input.bands) * input.bandSize;
+  const entries = await readOwnRow<IndexEntry[]>(assignment, 'segments', Math.floor(task / input.bands));
+  const sources = await pMap(
+    entries,
+    async ([task, attempt, start, end]) => {
+      const maker = { runId: plan.runId, stage: input.stage, task, attempt };
+      const all = await readIndex(engine, maker, { start, end });
+      const lengths = all.slice(first, first + input.bandSize);
+      const offset = sum(all.slice(0, first));
+      return {
+        maker,
+        lengths,
+        extent: { url: shuffleUrl(engine.home, maker), start: offset, end: offset + sum(lengths) },
+      };
+    },
+    { concurrency: FETCHES_AT_ONCE },
+  );
+  const bands = await fetchAll(assignment, sources);
+  const partitions = sources[0].lengths.map((): LocalExtent[] => []);
+  const origins = sources[0].lengths.map((): number[] => []);
+  for (const [source, { lengths }] of sources.entries()) {
+    let { start } = bands[source];
+    for (const [partition, length] of lengths.entries()) {
+      if (length === 0) continue;
+      partitions[partition].push({ path: bands[source].path, start, end: start + length });
+      origins[partition].push(source);
+      start += length;
+    }
+  }
+  const blame = (partition: number, segment: number): Damaged => {
+    const { extent, maker } = sources[origins[partition][segment]];
+    return new Damaged(extent.url, maker);
+  };
+  return { input: { from: 'band', partitions }, blame };
+}
+
+async function fetchAll(
+  { plan, downloads, onSize }: Assignment,
+  sources: { maker: AttemptRef; extent: Extent }[],
+): Promise<LocalExtent[]> {
+  const bytes = bytesOf(sources.map(({ extent }) => extent));
+  onSize(bytes);
+  const { disk = Infinity } = plan.capacity;
+  if (bytes > disk * 0.9) {
+    const message =
+      `The partition is ${showSize(bytes)}, and a worker's disk is ${showSize(disk)}. Use more --reducers, ` +
+      'add a combine or spread a hot key, or deploy with more disk.';
+    throw new Failed({ kind: 'limit', message });
+  }
+  const fetch = async ({ maker, extent }: (typeof sources)[number]): Promise<LocalExtent> =>
+    (await blaming(maker, () => downloads.fetch(extent))).extent;
+  return pMap(sources, fetch, { concurrency: FETCHES_AT_ONCE });
+}
+
+function ownTable({ engine, run, stage }: Assignment, name: TableName): string {
+  return tableUrl(engine.home, run.runId, stage, name, run.stages[stage].generation);
+}
+
+function readOwnRow<Row>(assignment: Assignment, name: TableName, row: number): Promise<Row> {
+  return blaming(undefined, () => readRow<Row>(assignment.engine.storage, ownTable(assignment, name), row));
+}
+
+function sum(numbers: number[]): number {
+  return numbers.reduce((total, number) => total + number, 0);
+}

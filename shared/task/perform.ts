@@ -1,0 +1,121 @@
+import { mkdirSync, rmSync } from 'node:fs';
+import path from 'node:path';
+import { Failed, isDeath } from '../failure.ts';
+import type { Attempt, Progress } from '../ledger/task-record.ts';
+import { type Plan, taskName } from '../plan/plan.ts';
+import { bundleUrl } from '../plan/work-area.ts';
+import type { LocalExtent } from '../storage/storage.ts';
+import { SECOND } from '../units.ts';
+import { journalUrl } from './deliver.ts';
+import { Downloads } from './downloads.ts';
+import { type Assignment, gatherInput } from './gather.ts';
+import type { Pausing, TaskOrder, TaskResult } from './order.ts';
+import { executeSkipping } from './skipping.ts';
+import type { JobCode, Supervision, Worker } from './worker.ts';
+
+export interface Performance extends Pick<Assignment, 'engine' | 'plan' | 'run' | 'stage' | 'task'> {
+  worker: Worker;
+  attempt: Pick<Attempt, 'number' | 'checkpoint'>;
+  /** The task's other attempts, whose failures say how carefully to go. */
+  others: Attempt[];
+  /** When to stop and leave the rest to another invocation. */
+  pauseAt?: number;
+  signal: AbortSignal;
+  /** Kept up to date. */
+  progress: Progress;
+  print: Supervision['print'];
+}
+
+export type Performed = Extract<TaskResult, { ended: 'finished' | 'paused' }>;
+
+/** The folder that an attempt on `worker` works in. What a killed attempt left there is wiped by the next. */
+export function attemptScratch(worker: Worker): string {
+  return path.join(worker.scratch, 'attempt');
+}
+
+export function ranOutOfTime(others: Attempt[]): boolean {
+  return others.some(({ failure }) => failure?.kind === 'time-limit');
+}
+
+/** Gathers a task's input and has the worker run it, leaving its output on the scratch disk. It stores nothing. */
+export async function perform(performance: Performance): Promise<Performed> {
+  const { engine, plan, worker, signal, progress, print } = performance;
+  const { runId, job } = plan;
+  const code: JobCode = { runId, job, read: () => engine.storage.read(bundleUrl(engine.home, plan)) };
+  worker.warmUp?.(code, plan.capacity.memory);
+  const downloadsFolder = path.join(emptyFolder(attemptScratch(worker)), 'fetched');
+  const over = new AbortController();
+  const downloads = new Downloads(engine.storage, emptyFolder(downloadsFolder), AbortSignal.any([signal, over.signal]));
+  const supervision: Supervision = {
+    signal,
+    print,
+    taskTimeout: plan.taskTimeout,
+    isFetching: () => downloads.isBusy,
+    fetch: (extent) => downloads.fetch(extent),
+    release: (id) => downloads.release(id),
+    report: (counts) => Object.assign(progress, counts),
+    progress: (done) => Object.assign(progress, { done: Math.min(Math.max(done || 0, 0), 1) }),
+  };
+  try {
+    const onSize = (bytes: number): Progress => Object.assign(progress, { bytes });
+    const { input, boundaries, blame } = await gatherInput({ ...performance, downloads, onSize });
+    const order = { ...orderFor(performance), input, boundaries, pausing: await pausingFor(performance, downloads) };
+    const result = await executeSkipping(order, (next) => {
+      emptyFolder(next.scratch);
+      return worker.execute(code, next, supervision);
+    });
+    if (result.ended === 'damaged') throw blame(result.partition, result.segment);
+    if (result.ended === 'failed') throw new Failed(result.failure);
+    return result;
+  } finally {
+    over.abort();
+    // If an input changed under the task, that is the cause, whatever else went wrong.
+    await downloads.releaseAll();
+  }
+}
+
+function orderFor({ plan, stage: index, task, worker, attempt, others }: Performance): Omit<TaskOrder, 'input'> {
+  const stage = plan.stages[index];
+  const failures = others.flatMap(({ failure }) => failure ?? []);
+  const { rateLimit } = plan.job.description.nodes[stage.node];
+  return {
+    task: taskName(stage, task),
+    number: task,
+    attempt: attempt.number,
+    node: stage.node,
+    output: stage.output,
+    params: plan.job.description.params,
+    sideFiles: plan.sideFiles,
+    memory: plan.capacity.memory,
+    scratch: path.join(attemptScratch(worker), 'work'),
+    interval: rateLimit && (SECOND * shareOfWorkers(plan, stage.tasks)) / rateLimit,
+    // A first attempt goes at full speed. A record is bad only if it fails again after a back-off.
+    careful: failures.some((failure) => plan.skipBadRecords > 0 || isDeath(failure)),
+    skipping: { limit: plan.skipBadRecords, fatal: {} },
+  };
+}
+
+/** A rate limit is divided among the attempts that can run at once, so it needs no shared counter. */
+function shareOfWorkers({ capacity }: Plan, tasks: number): number {
+  return Math.min(capacity.workers, tasks);
+}
+
+async function pausingFor(performance: Performance, downloads: Downloads): Promise<Pausing | undefined> {
+  const { engine, plan, stage, task, attempt, others, pauseAt } = performance;
+  if (pauseAt === undefined) return undefined;
+  const { calls = 0, legs = 0 } = attempt.checkpoint ?? {};
+  const journals: LocalExtent[] = [];
+  for (let leg = 0; leg < legs; leg++) {
+    const url = journalUrl(engine.home, { runId: plan.runId, stage, task, attempt: attempt.number }, leg);
+    const stored = await engine.storage.head(url);
+    if (!stored) throw new Error(`The checkpoint ${url} is missing.`);
+    journals.push((await downloads.fetch({ url, start: 0, end: stored.size })).extent);
+  }
+  return { at: pauseAt, always: ranOutOfTime(others), calls, journals };
+}
+
+function emptyFolder(folder: string): string {
+  rmSync(folder, { recursive: true, force: true });
+  mkdirSync(folder, { recursive: true });
+  return folder;
+}

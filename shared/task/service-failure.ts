@@ -1,0 +1,19 @@
+import { messageOf } from '../errors.ts';
+import { Failed, type Failure } from '../failure.ts';
+import { AccessDenied, ObjectChanged } from '../storage/storage.ts';
+
+/** Puts into words an error that came from storage, the ledger or the machine, and not from user code. */
+export function serviceFailure(error: unknown): Failure {
+  if (error instanceof Failed) return error.failure;
+  if (error instanceof ObjectChanged) return changedInput(error.url);
+  if (error instanceof AccessDenied) return { kind: 'input', message: error.message };
+  if ((error as NodeJS.ErrnoException | undefined)?.code === 'ENOSPC') {
+    const advice = 'Give workers more disk, or make tasks smaller with --split-size and --reducers.';
+    return { kind: 'limit', message: `The disk is full. ${advice}` };
+  }
+  return { kind: 'service', message: messageOf(error) };
+}
+
+export function changedInput(file: string): Failure {
+  return { kind: 'input', message: 'The file has changed since the run was planned. Start a new run.', file };
+}

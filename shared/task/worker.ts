@@ -1,0 +1,32 @@
+import type { RunRequest } from '../plan/plan.ts';
+import type { TaskHost, TaskOrder, TaskResult } from './order.ts';
+
+export type Stream = 'stdout' | 'stderr';
+
+/** The code of one run. */
+export interface JobCode extends Pick<RunRequest, 'runId' | 'job'> {
+  read(): Promise<Uint8Array>;
+}
+
+/** The supervisor's side of one order. */
+export interface Supervision extends TaskHost {
+  /** Ends the order at once: `execute` rejects with its reason. */
+  signal: AbortSignal;
+  /** Milliseconds without progress after which the order fails. */
+  taskTimeout: number;
+  /** Whether the task may be waiting for storage, which has its own timeouts. */
+  isFetching(): boolean;
+  progress(done: number): void;
+  print(stream: Stream, text: string): void;
+}
+
+/** Somewhere to run user code, one order at a time. */
+export interface Worker {
+  /** Says where an attempt ran. */
+  readonly name: string;
+  /** A folder on its machine that nothing else uses. */
+  readonly scratch: string;
+  /** Starts getting ready, so that it overlaps with fetching the task's input. */
+  warmUp?(job: JobCode, memory: number): void;
+  execute(job: JobCode, order: TaskOrder, supervision: Supervision): Promise<TaskResult>;
+}
