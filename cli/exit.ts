@@ -1,11 +1,14 @@
 import { CommanderError } from 'commander';
 import { messageOf, Refusal } from '../shared/errors.ts';
 import type { RunReport } from '../shared/run/report.ts';
+import { printable } from './terminal/text.ts';
 
 export const EXIT = { done: 0, failed: 1, refused: 2, interrupted: 130 } as const;
 
 export function printJson(value: unknown): void {
-  process.stdout.write(`${JSON.stringify(value, null, 2)}\n`);
+  // JSON leaves the upper control characters bare, and some terminals obey them.
+  const json = JSON.stringify(value, null, 2).replace(/[\x7f-\x9f]/g, (c) => `\\u00${c.charCodeAt(0).toString(16)}`);
+  process.stdout.write(`${json}\n`);
 }
 
 /** A run that is still running was detached from, with Ctrl-C. */
@@ -21,7 +24,7 @@ export function reportError(error: unknown, asJson: boolean): void {
   const isInterrupt = error instanceof Error && error.name === 'AbortError';
   process.exitCode = isInterrupt ? EXIT.interrupted : isUsage || error instanceof Refusal ? EXIT.refused : EXIT.failed;
   // Commander has printed its own.
-  if (!isUsage && !isInterrupt) process.stderr.write(`${messageOf(error)}\n`);
+  if (!isUsage && !isInterrupt) process.stderr.write(`${printable(messageOf(error))}\n`);
   if (process.env.WINDROW_DEBUG) console.error(error);
   if (asJson) printJson({ runId: null, status: 'failed', counters: {}, stats: {}, error: messageOf(error) });
 }

@@ -1,5 +1,6 @@
 import { Refusal } from '../errors.ts';
 import type { Failure } from '../failure.ts';
+import type { Amendments } from '../plan/plan.ts';
 import type { ItemKey, Ledger } from './ledger.ts';
 import type { Tally } from './tally.ts';
 import { KEPT_FOR, readRecord, updateRecord } from './update.ts';
@@ -24,6 +25,8 @@ export interface StageRecord {
   bytes: number;
   /** Whether its counters belong to the answer. */
   counts: boolean;
+  /** Whether each of its tasks reads one partition. */
+  partitioned: boolean;
   generation: number;
   /** The index of its input is stored, for this generation, so its tasks may start. */
   ready: boolean;
@@ -58,6 +61,8 @@ export interface RunRecord {
   /** How many steps of publishing are done. */
   published: number;
   failure?: RunFailure;
+  /** What resuming has changed of the plan. */
+  amendments?: Amendments;
   startedAt: number;
   endedAt?: number;
 }

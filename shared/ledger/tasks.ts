@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 import type { ItemKey, Ledger } from './ledger.ts';
 import { newTaskRecord, type TaskRecord } from './task-record.ts';
-import { recordOf, updateRecord } from './update.ts';
+import { readRecord, recordOf, updateRecord } from './update.ts';
 
 /** Tasks to a ledger group. It spreads a stage over DynamoDB's partitions, and is the length of a lane. */
 export const SHARD_SIZE = 250;
@@ -21,6 +21,10 @@ function groupOf({ runId, stage }: StageRef, shard: number): string {
 
 function keyOf(ref: TaskRef): ItemKey {
   return { group: groupOf(ref, Math.floor(ref.task / SHARD_SIZE)), name: String(ref.task) };
+}
+
+export async function readTask(ledger: Ledger, ref: TaskRef): Promise<TaskRecord> {
+  return (await readRecord<TaskRecord>(ledger, keyOf(ref))) ?? newTaskRecord(ref.task);
 }
 
 export async function updateTask(

@@ -8,7 +8,7 @@ import { checkFormat } from '../format-version.ts';
 import { readChecked, writeChecked } from '../storage/objects.ts';
 import { writeTable } from '../storage/table.ts';
 import { joinUrl } from '../storage/urls.ts';
-import type { Plan, RunRequest } from './plan.ts';
+import type { Amendments, Plan, RunRequest } from './plan.ts';
 import type { Planned } from './planner.ts';
 
 const WORK_PREFIXES = 64;
@@ -44,8 +44,13 @@ export function attemptUrl(home: string, { runId, stage, task, attempt }: Attemp
   return joinUrl(workFolder(home, runId, task), `${stage}-${task}.${attempt}.${name}`);
 }
 
+/** Holds a folder `STAGE-TASK` for each task that printed. */
+export function logFolder(home: string, runId: string): string {
+  return joinUrl(home, 'logs', runId);
+}
+
 export function logUrl(home: string, { runId, stage, task, attempt }: AttemptRef, leg: number): string {
-  return joinUrl(home, 'logs', runId, `${stage}-${task}`, `${attempt}.${leg}.json`);
+  return joinUrl(logFolder(home, runId), `${stage}-${task}`, `${attempt}.${leg}.json`);
 }
 
 function workFolder(home: string, runId: string, task: number): string {
@@ -71,11 +76,13 @@ export async function storePlan({ storage, home }: Engine, { plan, rows }: Plann
 
 const lastPlans = new WeakMap<Engine, Plan>();
 
-/** A plan never changes, so a warm worker reads it once. */
-export async function readPlan(engine: Engine, runId: string): Promise<Plan> {
-  const last = lastPlans.get(engine);
-  if (last?.runId === runId) return last;
-  const plan = await readChecked<Plan>(engine.storage, planUrl(engine.home, runId, 'plan'));
-  lastPlans.set(engine, checkFormat(plan, `The plan of run ${runId}`));
-  return plan;
+/** A stored plan never changes, so a warm worker reads it once. */
+export async function readPlan(engine: Engine, run: { runId: string; amendments?: Amendments }): Promise<Plan> {
+  let plan = lastPlans.get(engine);
+  if (plan?.runId !== run.runId) {
+    const stored = await readChecked<Plan>(engine.storage, planUrl(engine.home, run.runId, 'plan'));
+    plan = checkFormat(stored, `The plan of run ${run.runId}`);
+    lastPlans.set(engine, plan);
+  }
+  return { ...plan, ...run.amendments };
 }

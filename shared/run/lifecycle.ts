@@ -13,6 +13,7 @@ import {
 } from '../ledger/run-record.ts';
 import { RESUMABLE_FOR } from '../ledger/update.ts';
 import { counts, type Plan, type RunRequest } from '../plan/plan.ts';
+import { amendmentsOf, type ResumeOptions } from '../plan/request.ts';
 import { DAY } from '../units.ts';
 import { closeOpenAttempts } from './clean-up.ts';
 import { unlockOutput } from './publish.ts';
@@ -45,7 +46,8 @@ export function plannedFields({ stages }: Plan): Pick<RunRecord, 'phase' | 'stag
     phase: 'stages',
     stages: stages.map((stage) => {
       const { name, tasks, bytes } = stage;
-      return { name, tasks, bytes, counts: counts(stage), generation: 0, ready: false };
+      const partitioned = stage.input.from === 'shuffle';
+      return { name, tasks, bytes, counts: counts(stage), partitioned, generation: 0, ready: false };
     }),
   };
 }
@@ -70,7 +72,8 @@ export async function settleStopped(engine: Engine, run: RunRecord): Promise<voi
 }
 
 /** Opens a new epoch of a stopped run for `driver`, which must then drive it. */
-export async function resumeRun(engine: Engine, seen: RunRecord, driver: Driver): Promise<RunRecord> {
+export async function resumeRun(engine: Engine, seen: RunRecord, driver: Driver, options: ResumeOptions = {}): Promise<RunRecord> {
+  const amendments = { ...seen.amendments, ...amendmentsOf(options) };
   const { runId, status, phase } = seen;
   if (status === 'running') throw new Refusal(`Run ${runId} is still running.`);
   if (status === 'cancelled') throw new Refusal(`Run ${runId} was cancelled, which is final. Start a new run.`);
@@ -83,7 +86,7 @@ export async function resumeRun(engine: Engine, seen: RunRecord, driver: Driver)
   }
   const restart =
     status === 'succeeded' ? {} : ({ status: 'running', failure: undefined, endedAt: undefined } as const);
-  return takeOver(engine, seen, driver, { ...restart, round: undefined, repairs: 0 });
+  return takeOver(engine, seen, driver, { ...restart, amendments, round: undefined, repairs: 0 });
 }
 
 /** Ends a run for good, in a new epoch that `driver` must then drive to clean up. */

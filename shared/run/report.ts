@@ -1,3 +1,5 @@
+import type { Cost } from '../cost/prices.ts';
+import { costSoFar } from '../cost/usage.ts';
 import type { Engine } from '../engine.ts';
 import { isPermanent, showCause, showPlace } from '../failure.ts';
 import { type Phase, type RunFailure, type RunRecord, type RunStatus, shortId } from '../ledger/run-record.ts';
@@ -36,16 +38,18 @@ export interface RunReport {
   counters: Tally;
   stats: Stats;
   stages: StageReport[];
+  /** For a run on a stack: from its counted requests and Lambda time, at list prices. */
+  cost?: Cost;
   /** What went wrong, where, and what to do. */
   error?: string;
   failure?: RunFailure;
 }
 
-export async function reportRun({ ledger }: Engine, run: RunRecord): Promise<RunReport> {
+export async function reportRun(engine: Engine, run: RunRecord): Promise<RunReport> {
   const { runId, job, status, phase, inputs, output, failure } = run;
   const current = run.stages[run.stage];
   const isUnderWay = current !== undefined && !current.totals;
-  const tasks = isUnderWay ? await readTasks(ledger, { runId, stage: run.stage }, current.tasks) : [];
+  const tasks = isUnderWay ? await readTasks(engine.ledger, { runId, stage: run.stage }, current.tasks) : [];
   const stages = isUnderWay
     ? run.stages.with(run.stage, { ...current, totals: sumStage(current, tasks, status === 'running') })
     : run.stages;
@@ -66,12 +70,14 @@ export async function reportRun({ ledger }: Engine, run: RunRecord): Promise<Run
       const done = totals ? count : 0;
       return { name, tasks: count, idle: count - done, running: 0, done, failed: 0, progress: done / count };
     }),
+    cost: await costSoFar(engine, run, tasks),
     error: failure && showFailure(run, failure),
     failure,
   };
 }
 
-function reportStage({ stages, stage, epoch }: RunRecord, tasks: TaskRecord[]): StageReport {
+/** How `tasks`, which belong to the stage in hand, stand. */
+export function reportStage({ stages, stage, epoch }: RunRecord, tasks: TaskRecord[]): StageReport {
   const { name, generation } = stages[stage];
   const scope = { epoch, generation };
   const report = { name, tasks: tasks.length, idle: 0, running: 0, done: 0, failed: 0, progress: 0 };
@@ -98,8 +104,9 @@ function showFailure({ runId, driver }: RunRecord, failure: RunFailure): string 
   const run = `${shortId(runId)}${'stack' in driver ? ` --stack ${driver.stack}` : ''}`;
   const isAtRecord = !isPermanent(failure) && (failure.offset !== undefined || failure.key !== undefined);
   if (task && (isAtRecord || failure.userLine)) lines.push(`  See it again:  windrow debug ${run} ${task}`);
-  if (isAtRecord || failure.skippable)
-    lines.push(`  ${isAtRecord ? 'Or go past it:' : 'To go past it:'} --skip-bad-records 10`);
+  if (isAtRecord || failure.skippable) {
+    lines.push(`  ${isAtRecord ? 'Or' : 'To'} go past it: windrow resume ${run} --skip-bad-records 10`);
+  }
   if (kind === 'service' || kind === 'silent') lines.push(`  To go on:      windrow resume ${run}`);
   return lines.join('\n');
 }

@@ -1,3 +1,4 @@
+import { usageOf } from '../cost/usage.ts';
 import type { StageRecord, StageTotals } from '../ledger/run-record.ts';
 import { sumTallies, type Tally } from '../ledger/tally.ts';
 import { attemptCount, type TaskRecord, winnerOf } from '../ledger/task-record.ts';
@@ -6,16 +7,29 @@ const ALWAYS_SHOWN: Tally = { inputRecords: 0, outputRecords: 0, skippedRecords:
 
 /** Sums over winners. With `live`, a task that has none yet adds the counts of its furthest attempt, and no other. */
 export function sumStage({ generation, counts }: StageRecord, tasks: TaskRecord[], live = false): StageTotals {
-  const counted = tasks.map((task) => {
-    const running = live ? task.attempts.filter(({ state }) => state === 'running') : [];
-    return counts ? (winnerOf(task, generation) ?? running.sort((a, b) => b.done - a.done)[0]) : undefined;
-  });
+  const counted = tasks.map((task) => (counts ? countsOf(task, generation, live) : undefined));
   const effort = tasks.map((task) => ({ attempts: attemptCount(task), backups: task.backups, reruns: task.reruns }));
   return {
     counters: sumTallies(counted.map((result) => result?.counters)),
     stats: sumTallies([...counted.map((result) => result?.stats), ...effort]),
-    usage: sumTallies(tasks.map(({ usage }) => usage)),
+    usage: usageOf(tasks),
   };
+}
+
+/** What one task adds to the totals, and which of its attempts that comes from. */
+export function countsOf(
+  task: TaskRecord,
+  generation: number,
+  live: boolean,
+): { attempt: number; counters?: Tally; stats?: Tally } | undefined {
+  const winner = winnerOf(task, generation);
+  if (winner || !live) return winner;
+  const [furthest] = task.attempts.filter(({ state }) => state === 'running').sort((a, b) => b.done - a.done);
+  if (!furthest) return undefined;
+  const { number, counters, stats, done } = furthest;
+  // An attempt reports the size of its whole split from the start.
+  const read = stats?.inputBytes ? { inputBytes: Math.round(stats.inputBytes * done) } : undefined;
+  return { attempt: number, counters, stats: { ...stats, ...read } };
 }
 
 export function totalsOf(stages: StageRecord[]): StageTotals {
