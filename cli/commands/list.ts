@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { listRuns } from '../../shared/run/list.ts';
+import type { RunReport } from '../../shared/run/report.ts';
 import { openRunner } from '../../shared/run/run.ts';
 import { showDuration } from '../../shared/units.ts';
 import { printJson } from '../exit.ts';
@@ -12,7 +13,18 @@ export function addList(program: Command): void {
     .action(async (flags: CommonFlags & { limit: number }) => {
       const runs = await listRuns(await openRunner(flags), flags.limit);
       if (flags.json) return printJson(runs);
-      const rows = runs.map((run) => [run.runId, run.job, run.status, showDuration(run.milliseconds), run.output]);
+      const rows = runs.map((run) => [
+        run.runId,
+        run.job,
+        showProgress(run),
+        showDuration(run.milliseconds),
+        run.output,
+      ]);
       console.log(runs.length > 0 ? columns([['RUN', 'JOB', 'STATUS', 'TIME', 'OUTPUT'], ...rows]) : 'No runs yet.');
     });
+}
+
+function showProgress({ status, stages }: RunReport): string {
+  const inHand = status === 'succeeded' ? undefined : stages.find(({ done, tasks }) => done < tasks);
+  return inHand ? `${status} (${inHand.name} ${Math.floor(inHand.progress * 100)}%)` : status;
 }

@@ -1,0 +1,26 @@
+import { stripVTControlCharacters } from 'node:util';
+import { showCause, showPlace } from '../../shared/failure.ts';
+import type { AttemptReport } from '../../shared/status/logs.ts';
+import { showDuration } from '../../shared/units.ts';
+import { printable } from './text.ts';
+
+/** A heading, and below it each line with where it came from, so that no log can pass for a heading. */
+export function showAttempt(report: AttemptReport): string {
+  const { task, attempt, backup, worker, state, milliseconds, stdout, stderr, failure } = report;
+  const heading = `${task} attempt ${attempt}${backup ? ' (backup)' : ''} on ${worker}: ${state}, ${showDuration(milliseconds)}`;
+  const error = failure ? [showCause(failure), showPlace(failure).trim(), ...(failure.stack ?? [])] : [];
+  const body = [
+    ...labelled('stdout', stdout),
+    ...labelled('stderr', stderr),
+    ...labelled('error ', error.filter(Boolean).join('\n')),
+  ];
+  return printable([heading, ...body].join('\n'));
+}
+
+function labelled(label: string, text: string): string[] {
+  if (text === '') return [];
+  const lines = stripVTControlCharacters(text)
+    .replace(/\r?\n$/, '')
+    .split(/\r?\n/);
+  return lines.map((line) => `  ${label} | ${line}`);
+}

@@ -1,0 +1,41 @@
+import { shortId } from '../../shared/ledger/run-record.ts';
+import type { Failures } from '../../shared/status/failures.ts';
+import type { StatusReport } from '../../shared/status/monitor.ts';
+import { showState, showTimeLeft } from '../../shared/status/words.ts';
+import { showCount, showDuration } from '../../shared/units.ts';
+import { figures, summarize } from './summary.ts';
+import { columns, printable } from './text.ts';
+
+const FAILURES_SHOWN = 5;
+
+export function showStatus(report: StatusReport, stack?: string): string {
+  const { runId, job, status, stages, timeLeft, failedAttempts } = report;
+  const times = [showDuration(report.milliseconds), ...(timeLeft ? [`${showTimeLeft(timeLeft)} left`] : [])];
+  const rows = stages.map(({ name, progress, tasks, idle, running, done, failed }) => [
+    name,
+    `${Math.floor(progress * 100)}%`,
+    ...[tasks, idle, running, done, failed].map((count) => showCount(count)),
+  ]);
+  const run = `${shortId(runId)}${stack ? ` --stack ${stack}` : ''}`;
+  return [
+    printable(`Run ${runId} of ${job}: ${showState(report)}, ${times.join(', ')}`),
+    rows.length > 0 && columns([['STAGE', '', 'TASKS', 'IDLE', 'RUNNING', 'DONE', 'FAILED'], ...rows], '  '),
+    rows.length > 0 && figures(report),
+    failedAttempts.total > 0 && showFailures(failedAttempts, run),
+    status !== 'succeeded' && status !== 'cancelled' && summarize(report, stack),
+  ]
+    .filter(Boolean)
+    .join('\n\n');
+}
+
+function showFailures({ total, latest }: Failures, run: string): string {
+  const rows = latest
+    .slice(0, FAILURES_SHOWN)
+    .map(({ task, attempt, worker, place, cause }) => [
+      `${task} attempt ${attempt}`,
+      worker,
+      `${cause.split('\n')[0]} ${place}`,
+    ]);
+  const heading = `${showCount(total, 'attempt')} failed. To see more: windrow logs ${run} ${latest[0].task}`;
+  return `${printable(heading)}\n${columns(rows, '  ')}`;
+}

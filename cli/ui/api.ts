@@ -1,0 +1,45 @@
+import path from 'node:path';
+import { Hono } from 'hono';
+import { messageOf, Refusal } from '../../shared/errors.ts';
+import type { Runner } from '../../shared/run/runner.ts';
+import { Board, type RunSummary } from '../../shared/status/board.ts';
+import { lookInterval } from '../../shared/status/follow.ts';
+import { readAttempts, tasksThatPrinted } from '../../shared/status/logs.ts';
+
+const PRINTERS_LISTED = 40;
+
+export interface Overview {
+  stack?: string;
+  /** Milliseconds between the page's looks at a live run. */
+  interval: number;
+  runs: RunSummary[];
+}
+
+/** What the page reads. Nothing here changes a run. */
+export function apiOf(runner: Runner, stack?: string): Hono {
+  const { engine } = runner;
+  const board = new Board(runner);
+  return new Hono()
+    .onError((error, context) => context.json({ error: messageOf(error) }, error instanceof Refusal ? 404 : 500))
+    .get('/runs', async (context) => {
+      const overview: Overview = { stack, interval: lookInterval(engine), runs: await board.list() };
+      return context.json(overview);
+    })
+    .get('/runs/:run', async (context) => {
+      const view = await board.view(context.req.param('run'));
+      return context.json({ ...view, inputs: view.inputs.map(shorten), output: shorten(view.output) });
+    })
+    .get('/runs/:run/printed', async (context) => {
+      const run = await runner.find(context.req.param('run'));
+      return context.json(await tasksThatPrinted(engine, run, PRINTERS_LISTED));
+    })
+    .get('/runs/:run/tasks/:task', async (context) => {
+      const { run, task } = context.req.param();
+      return context.json(await readAttempts(engine, await runner.find(run), task));
+    });
+}
+
+function shorten(url: string): string {
+  const here = process.cwd() + path.sep;
+  return url.startsWith(here) ? url.slice(here.length) : url;
+}

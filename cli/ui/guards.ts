@@ -1,0 +1,40 @@
+import type { MiddlewareHandler } from 'hono';
+import { secureHeaders } from 'hono/secure-headers';
+
+/** Any port, so that the page can be reached through `ssh -L`. */
+const LOOPBACK = /^(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/i;
+
+const SELF = ["'self'"];
+const NONE = ["'none'"];
+
+/** The server holds the user's AWS credentials, so it answers only its own page, and only to reading. */
+export const ownPageOnly: MiddlewareHandler = async (context, next) => {
+  const { req: request } = context;
+  // Another site can point its own name at 127.0.0.1, but the browser then sends that name.
+  if (!LOOPBACK.test(request.header('host') ?? ''))
+    return context.text('Use the address that windrow ui printed.', 403);
+  if (request.method !== 'GET' && request.method !== 'HEAD') {
+    return context.text('The status page is read-only.', 405, { Allow: 'GET, HEAD' });
+  }
+  // Another site could not read the answers, but it could run up the bill by asking.
+  const site = request.header('sec-fetch-site') ?? 'none';
+  if (request.path !== '/' && site !== 'none' && site !== 'same-origin') {
+    return context.text('Other sites may not use this.', 403);
+  }
+  context.header('Cache-Control', 'no-store');
+  return next();
+};
+
+export const strictHeaders: MiddlewareHandler = secureHeaders({
+  strictTransportSecurity: false,
+  contentSecurityPolicy: {
+    defaultSrc: NONE,
+    scriptSrc: SELF,
+    styleSrc: SELF,
+    imgSrc: SELF,
+    connectSrc: SELF,
+    baseUri: NONE,
+    formAction: NONE,
+    frameAncestors: NONE,
+  },
+});

@@ -1,0 +1,44 @@
+import type { JSX } from 'preact';
+import { taskName } from '../../../../shared/plan/plan.ts';
+import type { StageReport } from '../../../../shared/run/report.ts';
+import type { Partitions } from '../../../../shared/status/partitions.ts';
+import { showCount, showSize } from '../../../../shared/units.ts';
+import { Card, TaskLink } from '../parts.tsx';
+
+/** A partition this many times the median is marked. */
+const SKEW = 2;
+
+export function PartitionChart({
+  runId,
+  stage,
+  sizes,
+}: {
+  runId: string;
+  stage: StageReport;
+  sizes: Partitions;
+}): JSX.Element {
+  const { known, median, largest, bars } = sizes;
+  const heightOf = (bytes: number): string => `${(100 * bytes) / Math.max(largest.bytes, 1)}%`;
+  const count =
+    known < stage.tasks ? `${showCount(known)} of ${showCount(stage.tasks)} known` : showCount(known, 'partition');
+  return (
+    <Card title="Partition sizes" note={`${stage.name}: ${count}`}>
+      <div class={`sizes ${bars.length > 40 ? 'dense' : ''}`} role="img" aria-label="The size of each partition">
+        {bars.map(({ task, bytes }) => (
+          <i
+            key={task}
+            class={bytes > SKEW * median ? 'straggler' : 'shuffle'}
+            style={{ height: heightOf(bytes) }}
+            title={`${taskName(stage, task)}: ${showSize(bytes)}`}
+          />
+        ))}
+        <hr style={{ bottom: heightOf(median) }} />
+      </div>
+      <p class="note">
+        Median {showSize(median)} (dashed). Largest <TaskLink runId={runId} task={taskName(stage, largest.task)} />,{' '}
+        {showSize(largest.bytes)}
+        {median > 0 && `, ${(largest.bytes / median).toFixed(1)} times that`}.
+      </p>
+    </Card>
+  );
+}

@@ -1,0 +1,103 @@
+import type { RunView } from '../../../../shared/status/monitor.ts';
+import type { Bar, BarKind } from '../../../../shared/status/timeline.ts';
+import { colour, FONT, showTick, TIME_STEPS } from './surface.ts';
+
+/** In the order of painting, so that what is rare is never hidden. */
+export const KINDS: BarKind[] = ['stopped', 'done', 'running', 'straggler', 'backup', 'failed'];
+export const NOTABLE: BarKind[] = ['straggler', 'backup', 'failed'];
+
+const LABELS = 64;
+const AXIS = 20;
+const GAP = 8;
+const TICK_SPACE = 90;
+
+export interface Box {
+  stage: number;
+  bar: Bar;
+  x: number;
+  y: number;
+  width: number;
+  height: number;
+}
+
+export interface Layout {
+  width: number;
+  height: number;
+  duration: number;
+  lanes: { name: string; top: number; height: number }[];
+  boxes: Box[];
+}
+
+/** A lane for each stage, with its tasks from top to bottom and time from left to right. */
+export function layOut({ stages, charts, milliseconds }: RunView, width: number): Layout {
+  const layout: Layout = { width, height: 0, duration: Math.max(milliseconds, 1), lanes: [], boxes: [] };
+  for (const [stage, { name, tasks }] of stages.entries()) {
+    const { tasksPerRow, bars } = charts[stage].timeline;
+    const rows = Math.ceil(tasks / tasksPerRow);
+    const pitch = Math.min(12, (bars.length > 0 ? Math.min(48 + rows * 2, 150) : 14) / rows);
+    const top = layout.height + GAP;
+    for (const bar of bars) {
+      const isNotable = NOTABLE.includes(bar.kind);
+      const height = Math.max(pitch >= 3 ? pitch - 1 : pitch, isNotable ? 3 : 1);
+      const x = placeOf(layout, bar.start);
+      const y = top + Math.floor(bar.task / tasksPerRow) * pitch;
+      layout.boxes.push({
+        stage,
+        bar,
+        x,
+        y,
+        height,
+        width: Math.max(placeOf(layout, bar.end) - x, isNotable ? 4 : 1.5),
+      });
+    }
+    const height = Math.max(rows * pitch, 14) + 2 * GAP;
+    layout.lanes.push({ name, top: layout.height, height });
+    layout.height += height;
+  }
+  layout.boxes.sort((a, b) => KINDS.indexOf(a.bar.kind) - KINDS.indexOf(b.bar.kind));
+  return { ...layout, height: layout.height + AXIS };
+}
+
+function placeOf({ width, duration }: Layout, time: number): number {
+  return LABELS + (width - LABELS - 4) * Math.min(Math.max(time / duration, 0), 1);
+}
+
+export function boxAt({ boxes }: Layout, x: number, y: number): Box | undefined {
+  const within = (slack: number): Box | undefined =>
+    boxes.findLast(
+      (box) =>
+        x >= box.x - slack && x <= box.x + box.width + slack && y >= box.y - slack && y <= box.y + box.height + slack,
+    );
+  return within(0) ?? within(3);
+}
+
+export function draw(canvas: HTMLCanvasElement, layout: Layout): void {
+  const { width, height, duration, lanes, boxes } = layout;
+  canvas.width = width * devicePixelRatio;
+  canvas.height = height * devicePixelRatio;
+  const pen = canvas.getContext('2d');
+  if (!pen) return;
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  pen.font = FONT;
+  const [line, faint] = [colour('line'), colour('faint')];
+
+  for (const lane of lanes) {
+    pen.fillStyle = line;
+    pen.fillRect(0, Math.round(lane.top + lane.height), width, 1);
+    pen.fillStyle = faint;
+    pen.fillText(lane.name, 0, lane.top + GAP + 10, LABELS - 6);
+  }
+  const step = TIME_STEPS.find((each) => (each / duration) * (width - LABELS) >= TICK_SPACE) ?? duration;
+  pen.textAlign = 'center';
+  for (let time = 0; placeOf(layout, time) < width - 24 && time <= duration; time += step) {
+    pen.fillStyle = line;
+    pen.fillRect(Math.round(placeOf(layout, time)), 0, 1, height - AXIS);
+    pen.fillStyle = faint;
+    pen.fillText(showTick(time), placeOf(layout, time), height - 4);
+  }
+  const colours = new Map(KINDS.map((kind) => [kind, colour(kind)]));
+  for (const box of boxes) {
+    pen.fillStyle = colours.get(box.bar.kind) ?? faint;
+    pen.fillRect(box.x, box.y, box.width, box.height);
+  }
+}

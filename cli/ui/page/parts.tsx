@@ -1,0 +1,66 @@
+import type { ComponentChildren, JSX } from 'preact';
+import { linkTo } from './route.ts';
+
+interface CardProps {
+  title: string;
+  /** Beside the title: a legend or a summary. */
+  note?: ComponentChildren;
+  children: ComponentChildren;
+}
+
+export function Card({ title, note, children }: CardProps): JSX.Element {
+  return (
+    <section class="card" aria-label={title}>
+      <header>
+        <h2>{title}</h2>
+        <div class="note">{note}</div>
+      </header>
+      {children}
+    </section>
+  );
+}
+
+interface TableProps {
+  kind: string;
+  headings: string[];
+  rows: ComponentChildren[][];
+}
+
+export function Table({ kind, headings, rows }: TableProps): JSX.Element {
+  return (
+    <div class="scrolls">
+      <table class={kind}>
+        <thead>
+          <tr>
+            {headings.map((heading) => (
+              <th key={heading}>{heading}</th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {rows.map((cells, row) => (
+            <tr key={row}>
+              {cells.map((cell, column) => (
+                <td key={headings[column]}>{cell}</td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </div>
+  );
+}
+
+export function TaskLink({ runId, task }: { runId: string; task: string }): JSX.Element {
+  return (
+    <a class="task" href={linkTo(runId, task)}>
+      {task}
+    </a>
+  );
+}
+
+const TIME = new Intl.DateTimeFormat(undefined, { month: 'short', day: 'numeric', hour: 'numeric', minute: '2-digit' });
+
+export function showTime(iso: string): string {
+  return TIME.format(new Date(iso));
+}

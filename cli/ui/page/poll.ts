@@ -1,0 +1,54 @@
+import { useEffect, useState } from 'preact/hooks';
+import { messageOf } from '../../../shared/errors.ts';
+
+const AFTER_ERROR = 3000;
+
+export interface Polled<Data> {
+  /** The last good answer, which an error does not take away. */
+  data?: Data;
+  error?: string;
+}
+
+/**
+ * Reads `path`, and again after each `delay`, until that is undefined. A change of `revision` reads it at once.
+ * A hidden tab reads nothing, because a stack bills every look.
+ */
+export function usePolled<Data>(
+  path: string,
+  delay: (last?: Data) => number | undefined,
+  revision?: string,
+): Polled<Data> {
+  const [polled, setPolled] = useState<Polled<Data>>({});
+  useEffect(() => {
+    const stop = new AbortController();
+    const { signal } = stop;
+    let timer: number | undefined;
+    const look = async (): Promise<void> => {
+      if (document.hidden) return document.addEventListener('visibilitychange', look, { once: true, signal });
+      let wait: number | undefined = AFTER_ERROR;
+      try {
+        const data = await read<Data>(path, signal);
+        setPolled({ data });
+        wait = delay(data);
+      } catch (error) {
+        if (!signal.aborted) setPolled(({ data }) => ({ data, error: messageOf(error) }));
+      }
+      if (wait !== undefined && !signal.aborted) timer = window.setTimeout(look, wait);
+    };
+    void look();
+    return () => {
+      stop.abort();
+      clearTimeout(timer);
+    };
+  }, [path, revision]);
+  return polled;
+}
+
+async function read<Data>(path: string, signal: AbortSignal): Promise<Data> {
+  const response = await fetch(path, { signal }).catch(() => {
+    throw new Error('The connection is lost. Is windrow ui still running?');
+  });
+  if (response.ok) return response.json();
+  const body: { error?: string } = await response.json().catch(() => ({}));
+  throw new Error(body.error ?? response.statusText);
+}

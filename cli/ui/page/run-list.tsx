@@ -1,0 +1,20 @@
+import type { JSX } from 'preact';
+import type { RunSummary } from '../../../shared/status/board.ts';
+import { showDuration } from '../../../shared/units.ts';
+import { showTime } from './parts.tsx';
+import { linkTo } from './route.ts';
+
+export function RunList({ runs, chosen }: { runs: RunSummary[]; chosen?: string }): JSX.Element {
+  return (
+    <nav aria-label="Runs">
+      {runs.map(({ runId, job, status, startedAt, milliseconds }) => (
+        <a key={runId} href={linkTo(runId)} aria-current={runId === chosen ? 'page' : undefined}>
+          <strong>{job}</strong>
+          <span class={`key ${status}`}>{status}</span>
+          <small>{showTime(startedAt)}</small>
+          <small>{showDuration(milliseconds)}</small>
+        </a>
+      ))}
+    </nav>
+  );
+}

@@ -1,0 +1,65 @@
+import type { JSX } from 'preact';
+import { showCost, showDollars } from '../../../../shared/cost/prices.ts';
+import type { StageReport } from '../../../../shared/run/report.ts';
+import type { RunView } from '../../../../shared/status/monitor.ts';
+import { showTimeLeft } from '../../../../shared/status/words.ts';
+import { showCount, showDuration, showSize } from '../../../../shared/units.ts';
+import { Card, showTime, Table } from '../parts.tsx';
+
+export function Figures({ run }: { run: RunView }): JSX.Element {
+  const { stats, timeLeft, cost } = run;
+  const outlook = timeLeft ? `${showTimeLeft(timeLeft)} left` : `from ${showTime(run.startedAt)}`;
+  const figures = [
+    ['Time', showDuration(run.milliseconds), outlook],
+    ['Input', showSize(stats.inputBytes ?? 0), showCount(stats.inputRecords, 'record')],
+    ['Shuffle', showSize(stats.shuffleBytes ?? 0), showCount(stats.shuffleRecords ?? 0, 'record')],
+    ['Output', showSize(stats.outputBytes ?? 0), showCount(stats.outputRecords, 'record')],
+    cost ? ['Cost', showDollars(cost.dollars), 'at list prices', showCost(cost)] : ['Cost', '–', 'a local run'],
+  ];
+  return (
+    <dl class="figures card">
+      {figures.map(([name, amount, detail, hint]) => (
+        <div key={name} title={hint}>
+          <dt>{name}</dt>
+          <dd class="amount">{amount}</dd>
+          <dd class="note">{detail}</dd>
+        </div>
+      ))}
+    </dl>
+  );
+}
+
+const STATES = ['idle', 'running', 'done', 'failed'] as const;
+
+export function Stages({ run }: { run: RunView }): JSX.Element {
+  const rows = run.stages.map((stage) => [
+    <strong key="name">{stage.name}</strong>,
+    <StageBar key="bar" stage={stage} />,
+    ...STATES.map((state) => (
+      <span key={state} class={stage[state] === 0 ? 'zero' : `count ${state}`}>
+        {showCount(stage[state])}
+      </span>
+    )),
+  ]);
+  return (
+    <Card title="Stages" note={`${showCount(run.stats.tasks, 'task')}, ${showCount(run.stats.attempts, 'attempt')}`}>
+      <Table kind="stages" headings={['Stage', 'Progress', 'Idle', 'Running', 'Done', 'Failed']} rows={rows} />
+    </Card>
+  );
+}
+
+function StageBar({ stage }: { stage: StageReport }): JSX.Element {
+  return (
+    <div class="progress">
+      <div class="track" aria-hidden="true">
+        {(['done', 'running', 'failed'] as const).map(
+          (state) =>
+            stage[state] > 0 && (
+              <i key={state} class={state} style={{ width: `${(100 * stage[state]) / stage.tasks}%` }} />
+            ),
+        )}
+      </div>
+      <span>{Math.floor(stage.progress * 100)}%</span>
+    </div>
+  );
+}

@@ -1,0 +1,68 @@
+import type { JSX } from 'preact';
+import { showPlace } from '../../../../shared/failure.ts';
+import type { RunView } from '../../../../shared/status/monitor.ts';
+import { showCount } from '../../../../shared/units.ts';
+import { Card, Table, TaskLink } from '../parts.tsx';
+
+export function Counters({ run }: { run: RunView }): JSX.Element {
+  const rows = Object.entries(run.counters).map(([name, count]) => [name, showCount(count)]);
+  return (
+    <Card title="Counters" note={rows.length > 0 && 'one attempt counts for each task'}>
+      {rows.length > 0 ? (
+        <Table kind="counters" headings={['Name', 'Count']} rows={rows} />
+      ) : (
+        <p class="note">
+          Nothing counted. A job counts with <code>context.counter(name).add()</code>.
+        </p>
+      )}
+    </Card>
+  );
+}
+
+export function FailedAttempts({ run }: { run: RunView }): JSX.Element {
+  const { total, latest, workers } = run.failedAttempts;
+  const rows = latest.map(({ task, attempt, worker, place, cause }) => [
+    <TaskLink key="task" runId={run.runId} task={task} />,
+    attempt,
+    worker,
+    <Cause key="cause" cause={cause} place={place} />,
+  ]);
+  return (
+    <Card title="Failed attempts" note={showShare(latest.length, total, 'latest')}>
+      <Table kind="trouble" headings={['Task', 'Attempt', 'Worker', 'Cause']} rows={rows} />
+      <p class="note">
+        Most failures: {workers.map(({ worker, failures }) => `${worker} (${showCount(failures)})`).join(', ')}
+      </p>
+    </Card>
+  );
+}
+
+export function SkippedRecords({ run }: { run: RunView }): JSX.Element {
+  const { records, problem } = run.skipped;
+  const rows = records.map(({ task, cause, ...place }) => [
+    <TaskLink key="task" runId={run.runId} task={task} />,
+    <Cause key="cause" cause={cause} place={showPlace(place)} />,
+  ]);
+  return (
+    <Card title="Skipped records" note={showShare(records.length, run.stats.skippedRecords, 'first')}>
+      {problem ? (
+        <p class="note">They cannot be shown. {problem}</p>
+      ) : (
+        <Table kind="trouble" headings={['Task', 'Cause']} rows={rows} />
+      )}
+    </Card>
+  );
+}
+
+function Cause({ cause, place }: { cause: string; place: string }): JSX.Element {
+  return (
+    <>
+      <code>{cause}</code>
+      <div class="note">{place}</div>
+    </>
+  );
+}
+
+function showShare(shown: number, total: number, which: string): string {
+  return shown > 0 && shown < total ? `the ${which} ${shown} of ${showCount(total)}` : showCount(total);
+}

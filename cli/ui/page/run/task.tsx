@@ -1,0 +1,91 @@
+import type { JSX } from 'preact';
+import { useEffect, useRef } from 'preact/hooks';
+import { showCause, showPlace } from '../../../../shared/failure.ts';
+import type { AttemptReport } from '../../../../shared/status/logs.ts';
+import type { RunView } from '../../../../shared/status/monitor.ts';
+import { showDuration, showSize } from '../../../../shared/units.ts';
+import { Card, TaskLink } from '../parts.tsx';
+import { usePolled } from '../poll.ts';
+import { linkTo } from '../route.ts';
+
+interface Props {
+  run: RunView;
+  interval: number;
+}
+
+export function Logs({ run: { runId, status, stages }, interval }: Props): JSX.Element {
+  const delay = status === 'running' ? 5 * interval : undefined;
+  const { data: tasks, error } = usePolled<string[]>(`/api/runs/${runId}/printed`, () => delay, status);
+  const field = useRef<HTMLInputElement>(null);
+  const open = (event: Event): void => {
+    event.preventDefault();
+    location.hash = linkTo(runId, field.current?.value.trim());
+  };
+  return (
+    <Card title="Logs" note="each attempt's stdout and stderr">
+      <form onSubmit={open}>
+        <input ref={field} aria-label="Task" placeholder={`${stages[0].name}-0`} required />
+        <button type="submit">Open task</button>
+      </form>
+      <p class="note links">
+        {error ?? (tasks?.length ? 'Tasks that printed:' : 'No task has printed anything.')}
+        {tasks?.map((task) => (
+          <TaskLink key={task} runId={runId} task={task} />
+        ))}
+      </p>
+    </Card>
+  );
+}
+
+export function TaskDialog({ run: { runId, status }, task, interval }: Props & { task: string }): JSX.Element {
+  const delay = status === 'running' ? interval : undefined;
+  const { data, error } = usePolled<AttemptReport[]>(`/api/runs/${runId}/tasks/${task}`, () => delay, status);
+  const dialog = useRef<HTMLDialogElement>(null);
+  useEffect(() => dialog.current?.showModal(), []);
+  return (
+    <dialog ref={dialog} aria-label={task} onClose={() => location.assign(linkTo(runId))}>
+      <header>
+        <h2>{task}</h2>
+        <button type="button" onClick={() => dialog.current?.close()}>
+          Close
+        </button>
+      </header>
+      {error && <p class="notice">{error}</p>}
+      {data?.length === 0 && <p class="note">This task has not started.</p>}
+      {data?.map((attempt) => (
+        <Attempt key={attempt.attempt} report={attempt} />
+      ))}
+    </dialog>
+  );
+}
+
+function Attempt({ report }: { report: AttemptReport }): JSX.Element {
+  const { attempt, backup, state, worker, milliseconds, bytes, failure } = report;
+  const streams = (['stdout', 'stderr'] as const).filter((stream) => report[stream] !== '');
+  return (
+    <article>
+      <header>
+        <h3>
+          Attempt {attempt}
+          {backup && ', a backup'}
+        </h3>
+        <span class={`pill key ${state}`}>{state}</span>
+        <span class="note">
+          {worker} · {showDuration(milliseconds)} · {showSize(bytes)}
+        </span>
+      </header>
+      {failure && (
+        <pre class="error">
+          {[showCause(failure), showPlace(failure).trim(), ...(failure.stack ?? [])].filter(Boolean).join('\n  ')}
+        </pre>
+      )}
+      {streams.map((stream) => (
+        <figure key={stream}>
+          <figcaption class="note">{stream}</figcaption>
+          <pre>{report[stream]}</pre>
+        </figure>
+      ))}
+      {streams.length === 0 && <p class="note">It printed nothing.</p>}
+    </article>
+  );
+}

@@ -1,0 +1,32 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Engine } from '../engine.ts';
+import { Refusal } from '../errors.ts';
+import { findRun, listRunIds, type RunRecord } from '../ledger/run-record.ts';
+import type { FollowOptions, Runner } from '../run/runner.ts';
+import { SECOND } from '../units.ts';
+import { RunMonitor, type StatusReport } from './monitor.ts';
+
+export async function findRunOrLatest(runner: Runner, given?: string): Promise<RunRecord> {
+  if (given !== undefined) return runner.find(given);
+  const { ledger } = runner.engine;
+  // A run is listed just before its record is written.
+  for (const runId of await listRunIds(ledger)) if (await findRun(ledger, runId)) return runner.find(runId);
+  throw new Refusal('There are no runs yet. Start one: windrow run JOB --input PATH --output DIR');
+}
+
+/** Looking more often than attempts send heartbeats would show little that is new. */
+export function lookInterval({ timing }: Engine): number {
+  return Math.max(timing.heartbeat, SECOND);
+}
+
+/** Looks at a run until it stops, or `signal` does. The run itself is left alone. */
+export async function followStatus(runner: Runner, runId: string, options: FollowOptions): Promise<StatusReport> {
+  const { signal, onProgress } = options;
+  const monitor = new RunMonitor(runner.engine);
+  for (;;) {
+    const report = await monitor.status(await runner.find(runId));
+    if (report.status !== 'running') return report;
+    onProgress?.(report);
+    if (!(await sleep(lookInterval(runner.engine), true, { signal }).catch(() => false))) return report;
+  }
+}

@@ -1,0 +1,59 @@
+import pMap from 'p-map';
+import type { Engine } from '../engine.ts';
+import { Refusal } from '../errors.ts';
+import type { RunRecord } from '../ledger/run-record.ts';
+import type { Attempt } from '../ledger/task-record.ts';
+import { readTask } from '../ledger/tasks.ts';
+import { taskName } from '../plan/plan.ts';
+import { logFolder, logUrl } from '../plan/work-area.ts';
+import { readIfPresent } from '../storage/objects.ts';
+import type { Printed } from '../task/attempt-log.ts';
+
+export interface AttemptReport extends Printed, Pick<Attempt, 'state' | 'backup' | 'worker' | 'bytes' | 'failure'> {
+  task: string;
+  attempt: number;
+  startedAt: string;
+  milliseconds: number;
+}
+
+/** The attempts of the task called `name`, oldest first, with what each printed. */
+export async function readAttempts(engine: Engine, run: RunRecord, name: string): Promise<AttemptReport[]> {
+  const ref = { runId: run.runId, ...findTask(run, name) };
+  const { attempts } = await readTask(engine.ledger, ref);
+  return pMap(attempts, async (attempt): Promise<AttemptReport> => {
+    const { number, state, backup, worker, bytes, failure, startedAt, seenAt, checkpoint } = attempt;
+    const printed: Printed = { stdout: '', stderr: '' };
+    for (let leg = 0; leg <= (checkpoint?.legs ?? 0); leg++) {
+      const stored = await readIfPresent(engine.storage, logUrl(engine.home, { ...ref, attempt: number }, leg));
+      const { stdout = '', stderr = '' }: Partial<Printed> = stored ? JSON.parse(stored.toString()) : {};
+      printed.stdout += stdout;
+      printed.stderr += stderr;
+    }
+    const time = { startedAt: new Date(startedAt).toISOString(), milliseconds: seenAt - startedAt };
+    return { task: name, attempt: number, state, backup, worker, bytes, failure, ...time, ...printed };
+  });
+}
+
+/** The names of up to `limit` tasks that printed something, in order. It lists no further than it must. */
+export async function tasksThatPrinted({ storage, home }: Engine, run: RunRecord, limit: number): Promise<string[]> {
+  const found = new Map<string, [number, number]>();
+  for await (const page of storage.list(logFolder(home, run.runId))) {
+    for (const { url } of page) {
+      const [folder, stage, task] = /(\d+)-(\d+)(?=[/\\][\d.]+\.json$)/.exec(url) ?? [];
+      if (folder) found.set(folder, [Number(stage), Number(task)]);
+    }
+    if (found.size >= limit) break;
+  }
+  const inOrder = [...found.values()].sort((a, b) => a[0] - b[0] || a[1] - b[1]);
+  return inOrder.slice(0, limit).map(([stage, task]) => taskName(run.stages[stage], task));
+}
+
+function findTask({ runId, stages }: RunRecord, name: string): { stage: number; task: number } {
+  const [, stageName, number] = /^(.+)-(\d+)$/.exec(name) ?? [];
+  const stage = stages.findIndex((each) => each.name === stageName);
+  if (stage >= 0 && Number(number) < stages[stage].tasks) return { stage, task: Number(number) };
+  const ranges = stages.map(
+    (each) => taskName(each, 0) + (each.tasks > 1 ? ` to ${taskName(each, each.tasks - 1)}` : ''),
+  );
+  throw new Refusal(`Run ${runId} has no task "${name}". It has ${ranges.join(', ') || 'none yet'}.`);
+}

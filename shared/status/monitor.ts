@@ -1,0 +1,76 @@
+import type { Engine } from '../engine.ts';
+import type { RunRecord } from '../ledger/run-record.ts';
+import { type RunReport, reportRun } from '../run/report.ts';
+import { type Failures, failuresOf } from './failures.ts';
+import { type Flows, flowsOf } from './flow.ts';
+import { type Partitions, partitionsOf } from './partitions.ts';
+import { SkippedReader, type SkippedView } from './skipped.ts';
+import { StageReader, type StageState } from './stage-reader.ts';
+import { type TimeLeft, timeLeftOf } from './time-left.ts';
+import { type Timeline, timelineOf } from './timeline.ts';
+
+/** What `windrow status --json` prints. */
+export interface StatusReport extends RunReport {
+  timeLeft?: TimeLeft;
+  failedAttempts: Failures;
+}
+
+/** All that the page shows of a run. Its size does not grow with the number of tasks. */
+export interface RunView extends StatusReport {
+  flows: Flows;
+  /** One for each of `stages`. */
+  charts: { timeline: Timeline; partitions?: Partitions }[];
+  skipped: SkippedView;
+}
+
+/** Follows one run, and remembers what cannot change. Give it one record at a time, each as new as the last. */
+export class RunMonitor {
+  readonly #engine: Engine;
+  readonly #readers: StageReader[] = [];
+  readonly #skipped: SkippedReader;
+
+  constructor(engine: Engine) {
+    this.#engine = engine;
+    this.#skipped = new SkippedReader(engine);
+  }
+
+  async status(run: RunRecord): Promise<StatusReport> {
+    return this.#report(run, await this.#read(run));
+  }
+
+  async view(run: RunRecord): Promise<RunView> {
+    const stages = await this.#read(run);
+    const report = await this.#report(run, stages);
+    const clock = { start: run.startedAt, now: run.startedAt + report.milliseconds, lag: this.#engine.timing.lag };
+    const spans = stages.map((stage) => stage.spans);
+    return {
+      ...report,
+      flows: flowsOf(spans, run.startedAt, report.milliseconds),
+      charts: run.stages.map(({ tasks, partitioned }, stage) => ({
+        timeline: timelineOf(spans[stage], tasks, clock),
+        partitions: partitioned ? partitionsOf(spans[stage], tasks) : undefined,
+      })),
+      skipped: await this.#skipped.read(run, spans),
+    };
+  }
+
+  async #read(run: RunRecord): Promise<StageState[]> {
+    const stages: StageState[] = [];
+    for (const stage of run.stages.keys()) {
+      this.#readers[stage] ??= new StageReader(this.#engine.ledger, stage);
+      stages.push(await this.#readers[stage].read(run));
+    }
+    return stages;
+  }
+
+  async #report(run: RunRecord, stages: StageState[]): Promise<StatusReport> {
+    // Given the totals of every stage, `reportRun` reads no task.
+    const totalled = run.stages.map((stage, index) => ({ ...stage, totals: stages[index].totals }));
+    return {
+      ...(await reportRun(this.#engine, { ...run, stages: totalled })),
+      stages: stages.map(({ report }) => report),
+      timeLeft: timeLeftOf(run, stages, Date.now()),
+      failedAttempts: failuresOf(stages),
+    };
+  }
+}

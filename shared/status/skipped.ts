@@ -1,0 +1,80 @@
+import pMap from 'p-map';
+import type { Engine } from '../engine.ts';
+import { messageOf } from '../errors.ts';
+import type { RunRecord } from '../ledger/run-record.ts';
+import { SUCCESS } from '../plan/output.ts';
+import { taskName } from '../plan/plan.ts';
+import { SKIPPED } from '../run/publish.ts';
+import { joinUrl } from '../storage/urls.ts';
+import { readProducts } from '../task/deliver.ts';
+import type { SkippedRecord } from '../task/order.ts';
+import { KB } from '../units.ts';
+import type { Span } from './shard.ts';
+
+const MOST_RECORDS = 100;
+const MOST_BYTES = 256 * KB;
+
+export type SkippedLine = SkippedRecord & { task: string };
+
+export interface SkippedView {
+  /** The first few. */
+  records: SkippedLine[];
+  /** Why they cannot be shown. */
+  problem?: string;
+}
+
+/** Skipped records lie with their attempts until the run is published, and then in its output. */
+export class SkippedReader {
+  readonly #engine: Engine;
+  #byAttempt = new Map<string, SkippedLine[]>();
+  #published?: SkippedView;
+
+  constructor(engine: Engine) {
+    this.#engine = engine;
+  }
+
+  async read(run: RunRecord, stages: Span[][]): Promise<SkippedView> {
+    const makers: { stage: number; span: Span }[] = [];
+    let expected = 0;
+    for (const [stage, spans] of stages.entries()) {
+      for (const span of spans) {
+        if (span.skipped === 0 || expected >= MOST_RECORDS) continue;
+        makers.push({ stage, span });
+        expected += span.skipped;
+      }
+    }
+    if (makers.length === 0) return { records: [] };
+    try {
+      if (run.status === 'succeeded') {
+        this.#published ??= await this.#readPublished(run);
+        return this.#published;
+      }
+      if (run.phase === 'clean' || run.phase === 'over') return { records: [], problem: "The run's work is deleted." };
+      const read = await pMap(makers, ({ stage, span }) => this.#readAttempt(run, stage, span), { concurrency: 8 });
+      this.#byAttempt = new Map(read);
+      return { records: read.flatMap(([, lines]) => lines).slice(0, MOST_RECORDS) };
+    } catch (error) {
+      // The output is the user's, who may have deleted it. The rest of the view does not depend on it.
+      return { records: [], problem: messageOf(error) };
+    }
+  }
+
+  async #readAttempt({ runId, stages }: RunRecord, stage: number, span: Span): Promise<[string, SkippedLine[]]> {
+    const task = taskName(stages[stage], span.task);
+    const key = `${task}.${span.number}`;
+    const known = this.#byAttempt.get(key);
+    if (known) return [key, known];
+    const { skipped } = await readProducts(this.#engine, { runId, stage, task: span.task, attempt: span.number });
+    return [key, skipped.slice(0, MOST_RECORDS).map((record) => ({ task, ...record }))];
+  }
+
+  async #readPublished({ output, runId }: RunRecord): Promise<SkippedView> {
+    const { storage } = this.#engine;
+    const manifest: { runId: string } = JSON.parse((await storage.read(joinUrl(output, SUCCESS))).toString());
+    if (manifest.runId !== runId) return { records: [], problem: `A later run has replaced the result in ${output}.` };
+    const url = joinUrl(output, SKIPPED);
+    const end = Math.min((await storage.head(url))?.size ?? MOST_BYTES, MOST_BYTES);
+    const lines = (await storage.read(url, { start: 0, end })).toString().split('\n').slice(0, -1);
+    return { records: lines.slice(0, MOST_RECORDS).map((line) => JSON.parse(line)) };
+  }
+}

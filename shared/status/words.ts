@@ -1,0 +1,20 @@
+// Wording that the terminal and the page share. The page bundles this file, so it must not import Node's modules.
+import type { Phase } from '../ledger/run-record.ts';
+import type { RunReport } from '../run/report.ts';
+import { SECOND, showDuration } from '../units.ts';
+import type { TimeLeft } from './time-left.ts';
+
+const DOING: Partial<Record<Phase, string>> = {
+  plan: 'planning',
+  lock: 'publishing',
+  publish: 'publishing',
+  unlock: 'publishing',
+};
+
+export function showState({ status, phase }: Pick<RunReport, 'status' | 'phase'>): string {
+  return (status === 'running' && DOING[phase]) || status;
+}
+
+export function showTimeLeft({ milliseconds, stage }: TimeLeft): string {
+  return `about ${showDuration(Math.ceil(milliseconds / SECOND) * SECOND)}${stage ? ` of ${stage}` : ''}`;
+}

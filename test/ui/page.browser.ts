@@ -1,0 +1,111 @@
+import path from 'node:path';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { servePage } from '../../cli/ui/serve.ts';
+import { LocalRunner } from '../../shared/run/local/local-runner.ts';
+import { NOISY_JOB, RUN } from '../status/noisy-job.ts';
+import { stagedRun } from '../status/staged-run.ts';
+import { start, until, windrow } from '../support/command.ts';
+import { tempFolder, writeFiles } from '../support/folders.ts';
+import { launchChromium } from './chromium.ts';
+
+let browser;
+beforeAll(async () => {
+  browser = await launchChromium();
+});
+afterAll(() => browser?.close());
+
+/** `problems` gathers errors, breaches of the content policy and requests to anywhere else. */
+async function openPage(files = {}, options = {}) {
+  const folder = tempFolder({ 'noisy.ts': NOISY_JOB, ...files });
+  const runner = new LocalRunner(path.join(folder, '.windrow'));
+  const server = await servePage(runner, { port: 0 });
+  const page = await browser.newPage(options);
+  onTestFinished(() => page.close().finally(server.close));
+  const problems = [];
+  page.on('pageerror', (error) => problems.push(error.message));
+  page.on('console', (message) => message.type() === 'error' && problems.push(message.text()));
+  page.on('request', (request) => request.url().startsWith(server.url) || problems.push(request.url()));
+  await page.goto(server.url);
+  const card = (name) => page.getByRole('region', { name, exact: true });
+  return { folder, engine: runner.engine, server, page, card, problems };
+}
+
+/** Where the timeline first has the colour of `kind`, in page pixels from its corner. */
+function findColour(page, kind) {
+  return page.locator('.timeline canvas').evaluate((canvas, name) => {
+    const wanted = getComputedStyle(canvas).getPropertyValue(`--${name}`).trim();
+    const { data } = canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height);
+    const [red, green, blue] = wanted.match(/\w\w/g).map((hex) => Number.parseInt(hex, 16));
+    for (let at = 0; at < data.length; at += 4) {
+      if (data[at] !== red || data[at + 1] !== green || data[at + 2] !== blue) continue;
+      return { x: ((at / 4) % canvas.width) + 1, y: Math.floor(at / 4 / canvas.width) + 1 };
+    }
+  }, kind);
+}
+
+test('the page goes from empty, through a live run, to its result without a reload', async () => {
+  const { folder, page, card, server, problems } = await openPage({ 'in/1.txt': 'a\na\nbad\n', 'in/2.txt': 'wait\n' });
+  await page.getByText('No runs yet').waitFor();
+  const running = start(folder, [...RUN, '--skip-bad-records', '1', '--param', `gate=${path.join(folder, 'gate')}`]);
+  await card('Stages')
+    .getByRole('row', { name: /^map \d+% 0 1 1 0$/ })
+    .waitFor();
+  await card('Counters').getByRole('row', { name: 'a 2' }).waitFor();
+  await card('Skipped records').getByText('cannot take bad').waitFor();
+  await page.getByText(/about .* left/).waitFor();
+
+  writeFiles(folder, { gate: '' });
+  await running.ended;
+  await page.locator('header.run').getByText('succeeded').waitFor();
+  await card('Partition sizes').getByText('Largest reduce-').waitFor();
+  await card('Logs').getByRole('link', { name: 'map-1' }).waitFor();
+  expect(await card('Skipped records').innerText()).toContain('1.txt at byte 4');
+  expect(problems).toEqual([]);
+
+  server.close();
+  await page.getByRole('alert').getByText('The connection is lost').waitFor();
+});
+
+test("a failed run's logs are reached by keyboard, and markup in them stays text", async () => {
+  const markup = '<img src=x onerror="document.title=1"><b>bold</b>';
+  const { folder, page, card, problems } = await openPage({ 'in/1.txt': `${markup}\n`, 'in/2.txt': `bad${markup}\n` });
+  await windrow(folder, RUN);
+  await page.getByText('map-1 failed 4 times').waitFor();
+  expect(await card('Counters').innerText()).toContain(markup);
+  expect(await card('Failed attempts').innerText()).toContain('worker 1 (4)');
+
+  for (
+    let presses = 0;
+    presses < 12 && (await page.evaluate(() => document.activeElement.text)) !== 'map-1';
+    presses++
+  ) {
+    await page.keyboard.press('Tab');
+  }
+  await page.keyboard.press('Enter');
+  const last = page.getByRole('dialog', { name: 'map-1' }).getByRole('article').nth(3);
+  const printed = await last.getByRole('figure', { name: 'stderr' }).innerText();
+  expect(printed).toContain(`warned of bad${markup}`);
+  expect(await page.locator('main img, main b').count()).toBe(0);
+  await page.keyboard.press('Escape');
+  await page.waitForURL((url) => !url.hash.includes('map-1'));
+
+  await page.getByLabel('Task', { exact: true }).fill('map-0');
+  await page.keyboard.press('Enter');
+  await page.getByRole('dialog').getByText(`saw ${markup}`).waitFor();
+  expect(problems).toEqual([]);
+});
+
+test('one failure among thousands of tasks can be seen and clicked, in a narrow window and in both themes', async () => {
+  const { engine, page, problems } = await openPage({}, { viewport: { width: 360, height: 800 } });
+  const { play } = await stagedRun(engine, { maps: 3000, output: `/${'long'.repeat(50)}` });
+  await play(0, 1777, { from: 17_000, to: 17_001, failure: { kind: 'memory', message: 'Out of memory' } });
+  for (let task = 0; task < 3000; task++) await play(0, task, { from: task * 10 });
+
+  await until(() => findColour(page, 'failed'));
+  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
+  await page.emulateMedia({ colorScheme: 'dark' });
+  expect(await page.evaluate(() => getComputedStyle(document.body).backgroundColor)).toBe('rgb(17, 22, 21)');
+  await page.locator('.timeline canvas').click({ position: await until(() => findColour(page, 'failed')) });
+  await page.getByRole('dialog', { name: 'map-1777' }).getByText('Out of memory').waitFor();
+  expect(problems).toEqual([]);
+});
