@@ -6,3 +6,7 @@ export function builtFile(name: string): string {
   const manifest = createRequire(import.meta.url).resolve('windrow/package.json');
   return path.join(path.dirname(manifest), 'dist', name);
 }
+
+export function packageVersion(): string {
+  return createRequire(import.meta.url)('windrow/package.json').version;
+}

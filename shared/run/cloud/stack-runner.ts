@@ -1,6 +1,122 @@
-import { Refusal } from '../../errors.ts';
-import type { Runner } from '../runner.ts';
+import { mkdtempSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import path from 'node:path';
+import { explainAwsError } from '../../aws/explain.ts';
+import type { Engine } from '../../engine.ts';
+import { messageOf } from '../../errors.ts';
+import type { Bundle } from '../../job/bundle.ts';
+import { type Driver, findRun, type RunRecord, readRun, resolveRunId } from '../../ledger/run-record.ts';
+import type { RunRequest } from '../../plan/plan.ts';
+import { type Planned, planRun } from '../../plan/planner.ts';
+import { newRunId, type ResumeOptions } from '../../plan/request.ts';
+import { cancelRun, recordRun, resumeRun } from '../lifecycle.ts';
+import { loadJob } from '../local/load-job.ts';
+import { findModules, LocalWorkers } from '../local/workers.ts';
+import type { RunReport } from '../report.ts';
+import type { FollowOptions, Runner, StartOptions } from '../runner.ts';
+import { fitOptions } from './capacity.ts';
+import { checkGranted, findStack, type Grants } from './find-stack.ts';
+import { followRun, reconcile } from './follow.ts';
+import { executionName } from './protocol.ts';
+import { DeployedStack } from './stack.ts';
 
-export async function openStack(name: string): Promise<Runner> {
-  throw new Refusal(`This build cannot reach the stack ${name}.`);
+export function openStack(name: string): Promise<Runner> {
+  return explained(async () => {
+    const { info, grants } = await findStack(name);
+    const stack = new DeployedStack(info);
+    // Every command reads the ledger, so a missing permission is put into words here for them all.
+    await findRun(stack.engine.ledger, '-');
+    return new StackRunner(stack, grants);
+  });
+}
+
+/** Runs jobs on a deployed stack. Nothing that it starts depends on this process. */
+class StackRunner implements Runner {
+  readonly engine: Engine;
+  readonly #stack: DeployedStack;
+  readonly #grants: Grants;
+
+  constructor(stack: DeployedStack, grants: Grants) {
+    this.engine = stack.engine;
+    this.#stack = stack;
+    this.#grants = grants;
+  }
+
+  async run(file: string, options: StartOptions): Promise<RunReport> {
+    const { request, bundle } = await this.#load(file, options);
+    options.signal?.throwIfAborted();
+    const ref = await explained(() => this.#stack.submit(request, bundle.code));
+    return this.#whileRunning(ref.runId, async () => {
+      // The execution records it too. This spares waiting for a cold start before there is anything to show.
+      await recordRun(this.engine, request, this.#stack.driverOf(ref));
+      return followRun(this.#stack, ref.runId, options);
+    });
+  }
+
+  async plan(file: string, options: StartOptions): Promise<Planned> {
+    return planRun(this.engine.storage, (await this.#load(file, options)).request);
+  }
+
+  async resume(runId: string, options: ResumeOptions & FollowOptions = {}): Promise<RunReport> {
+    const seen = await this.find(runId);
+    const run = await this.#takeOver(seen, (driver) => resumeRun(this.engine, seen, driver, options));
+    return this.#whileRunning(run.runId, () => followRun(this.#stack, run.runId, options));
+  }
+
+  async cancel(runId: string): Promise<RunReport> {
+    const seen = await this.find(runId);
+    const run = await this.#takeOver(seen, (driver) => cancelRun(this.engine, seen, driver));
+    // It would end by itself, but only after its lanes had invoked a worker for tasks that are still waiting.
+    if (seen.status === 'running') {
+      await explained(() => this.#stack.executions.stop(executionName(seen), 'The run was cancelled.'));
+    }
+    return followRun(this.#stack, run.runId);
+  }
+
+  find(runId: string): Promise<RunRecord> {
+    const { ledger } = this.engine;
+    return explained(async () => {
+      const { run } = await reconcile(this.#stack, await readRun(ledger, await resolveRunId(ledger, runId)));
+      return run;
+    });
+  }
+
+  async #load(file: string, options: StartOptions): Promise<{ request: RunRequest; bundle: Bundle }> {
+    const capacity = await this.#stack.capacity();
+    const modules = findModules(file, options.external);
+    const workers = new LocalWorkers(mkdtempSync(path.join(tmpdir(), 'windrow-')), modules);
+    try {
+      const loaded = await loadJob(newRunId(), file, fitOptions(options, capacity), capacity, workers.at(0));
+      checkGranted(this.#stack.info.stack, this.#grants, loaded.request);
+      return loaded;
+    } finally {
+      await workers.close();
+    }
+  }
+
+  #takeOver({ runId, epoch }: RunRecord, openEpoch: (driver: Driver) => Promise<RunRecord>): Promise<RunRecord> {
+    return explained(async () => {
+      const run = await openEpoch(this.#stack.driverOf({ runId, epoch: epoch + 1 }));
+      if (run.phase !== 'over') await this.#stack.drive(run);
+      return run;
+    });
+  }
+
+  /** From here on an error is no refusal, and says nothing about the run. */
+  async #whileRunning(runId: string, follow: () => Promise<RunReport>): Promise<RunReport> {
+    try {
+      return await follow();
+    } catch (cause) {
+      const advice = `The run goes on: windrow status ${runId} --stack ${this.#stack.info.stack} --watch`;
+      throw new Error(`${messageOf(explainAwsError(cause))}\n${advice}`, { cause });
+    }
+  }
+}
+
+async function explained<Result>(action: () => Promise<Result>): Promise<Result> {
+  try {
+    return await action();
+  } catch (error) {
+    throw explainAwsError(error);
+  }
 }

@@ -1,0 +1,4 @@
+import { App } from 'aws-cdk-lib';
+import { exampleStack } from './stack.ts';
+
+exampleStack(new App());

@@ -1,0 +1,82 @@
+import { Duration, Size, Stack } from 'aws-cdk-lib';
+import { Effect, PolicyStatement, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
+import { Architecture, Code, type FunctionOptions, Function as Lambda, Runtime } from 'aws-cdk-lib/aws-lambda';
+import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
+import type { Construct } from 'constructs';
+import { builtFile } from '../shared/package.ts';
+import { SETTINGS_VARIABLE, type WorkerSettings } from '../shared/run/cloud/settings.ts';
+import { MB } from '../shared/units.ts';
+import type { Limits } from './limits.ts';
+import { allow, allowAny } from './permissions.ts';
+import type { MapReduceProps } from './props.ts';
+import { accept } from './review.ts';
+
+/** What Lambda needs in order to place a function in a VPC. */
+const NETWORK_ACTIONS = [
+  'ec2:CreateNetworkInterface',
+  'ec2:DescribeNetworkInterfaces',
+  'ec2:DescribeSubnets',
+  'ec2:DeleteNetworkInterface',
+  'ec2:AssignPrivateIpAddresses',
+  'ec2:UnassignPrivateIpAddresses',
+];
+
+export interface FunctionProps extends FunctionOptions {
+  /** Holds `index.mjs`. */
+  folder: string;
+  settings: WorkerSettings;
+  role: Role;
+  logGroup: ILogGroup;
+}
+
+/** A role with no managed policy, which can write to `logGroup` and do nothing else yet. */
+export function functionRole(scope: Construct, id: string, logGroup: ILogGroup): Role {
+  const role = new Role(scope, id, { assumedBy: new ServicePrincipal('lambda.amazonaws.com') });
+  allow(role, ['logs:CreateLogStream', 'logs:PutLogEvents'], [logGroup.logGroupArn]);
+  return role;
+}
+
+/** The code is bundled when the package is built, so synth needs no Docker. */
+export function bundledFunction(scope: Construct, id: string, props: FunctionProps): Lambda {
+  const { folder, settings, environment, ...options } = props;
+  const made = new Lambda(scope, id, {
+    runtime: Runtime.NODEJS_24_X,
+    architecture: Architecture.ARM_64,
+    code: Code.fromAsset(folder),
+    handler: 'index.handler',
+    environment: { ...environment, [SETTINGS_VARIABLE]: Stack.of(scope).toJsonString(settings) },
+    ...options,
+  });
+  accept(made, 'AwsSolutions-L1', 'The runtime is pinned to a supported release that the bundles are built for.');
+  return made;
+}
+
+export function workerFunction(
+  scope: Construct,
+  id: string,
+  common: Pick<FunctionProps, 'settings' | 'role' | 'logGroup'>,
+  { memory, disk, timeLimit }: Limits,
+  { vpc, vpcSubnets, securityGroups, layers, environment }: MapReduceProps,
+): Lambda {
+  return bundledFunction(scope, id, {
+    ...common,
+    ...{ vpc, vpcSubnets, securityGroups, layers, environment },
+    description: `Windrow: runs ${id.toLowerCase()} tasks`,
+    folder: builtFile('functions/worker'),
+    memorySize: memory / MB,
+    ephemeralStorageSize: Size.bytes(disk),
+    timeout: Duration.millis(timeLimit),
+    // For the attempts that the watcher starts. It asks again by itself, and a late backup is of no use.
+    retryAttempts: 0,
+    maxEventAge: Duration.minutes(1),
+  });
+}
+
+/** Lambda itself gets these rights. Code in the function, which has `SourceFunctionArn` set, does not. */
+export function allowVpc(role: Role): void {
+  allowAny(role, NETWORK_ACTIONS, '*', 'Lambda names the network interfaces, and user code is denied these actions.');
+  const conditions = { Null: { 'lambda:SourceFunctionArn': 'false' } };
+  role.addToPolicy(
+    new PolicyStatement({ effect: Effect.DENY, actions: NETWORK_ACTIONS, resources: ['*'], conditions }),
+  );
+}

@@ -1,0 +1,78 @@
+// Who may do what. CDK's own grants are wider than this, so each action is named.
+
+import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
+import { Grant, type IGrantable, type IRole } from 'aws-cdk-lib/aws-iam';
+import type { IBucket } from 'aws-cdk-lib/aws-s3';
+import { Construct } from 'constructs';
+import { folderOf, type Location, objectsOf } from './location.ts';
+import { acceptWildcard } from './review.ts';
+
+export const READ = ['s3:GetObject'];
+/** Enough to open, fill and withdraw an upload. */
+export const UPLOAD = ['s3:PutObject', 's3:AbortMultipartUpload'];
+export const MANAGE = [...READ, ...UPLOAD, 's3:DeleteObject'];
+
+type Conditions = Record<string, Record<string, unknown>>;
+
+export function allow(grantee: IGrantable, actions: string[], resourceArns: string[], conditions?: Conditions): void {
+  Grant.addToPrincipal({ grantee, actions, resourceArns, conditions });
+}
+
+/** For a resource with a wildcard in it, which a review will ask about. */
+export function allowAny(grantee: IGrantable, actions: string[], pattern: string, reason: string): void {
+  allow(grantee, actions, [pattern]);
+  if (Construct.isConstruct(grantee)) acceptWildcard(grantee, pattern, reason);
+}
+
+export function allowObjects(grantee: IGrantable, actions: string[], location: Location): void {
+  allowAny(grantee, actions, objectsOf(location), 'The objects of one folder, whose names are not known in advance.');
+  const key = location.encryptionKey ?? location.bucket.encryptionKey;
+  // A multipart upload decrypts too.
+  key?.grant(grantee, 'kms:Decrypt', ...(actions.includes('s3:PutObject') ? ['kms:GenerateDataKey'] : []));
+}
+
+/** Without this on the whole bucket, S3 may answer 403 for an absent key, where the engine needs to see 404. */
+export function allowListing(grantee: IGrantable, bucket: IBucket): void {
+  allow(grantee, ['s3:ListBucket'], [bucket.bucketArn]);
+}
+
+export function allowAccountLimits(grantee: IGrantable): void {
+  allowAny(grantee, ['lambda:GetAccountSettings'], '*', 'GetAccountSettings has no resource to name.');
+}
+
+export interface WorkArea {
+  bucket: IBucket;
+  table: ITable;
+}
+
+/** Workers run user code. They can change what attempts write, but no plan, bundle or run record. */
+export function allowWorking(role: IRole, { bucket, table }: WorkArea): void {
+  allowListing(role, bucket);
+  allowObjects(role, READ, { bucket, prefix: 'plans' });
+  allowObjects(role, MANAGE, { bucket, prefix: 'work' });
+  allowObjects(role, ['s3:PutObject'], { bucket, prefix: 'logs' });
+  allow(role, ['dynamodb:GetItem'], [table.tableArn]);
+  allow(role, ['dynamodb:PutItem'], [table.tableArn], {
+    'ForAllValues:StringLike': { 'dynamodb:LeadingKeys': ['tasks/*'] },
+  });
+}
+
+export function allowControlling(role: IRole, { bucket, table }: WorkArea): void {
+  allowListing(role, bucket);
+  allowObjects(role, MANAGE, { bucket, prefix: 'plans' });
+  allowObjects(role, [...READ, 's3:DeleteObject'], { bucket, prefix: 'work' });
+  allow(role, ['dynamodb:GetItem', 'dynamodb:Query', 'dynamodb:PutItem'], [table.tableArn]);
+}
+
+export function allowReading(workers: IRole, control: IRole, input: Location): void {
+  for (const role of [workers, control]) allowObjects(role, READ, input);
+  allowListing(control, input.bucket);
+  // User code must not see the names of other objects. At worst, a deleted input is then reported as forbidden.
+  allow(workers, ['s3:ListBucket'], [input.bucket.bucketArn], { StringLike: { 's3:prefix': `${folderOf(input)}*` } });
+}
+
+export function allowWriting(workers: IRole, control: IRole, output: Location): void {
+  allowObjects(workers, UPLOAD, output);
+  allowObjects(control, MANAGE, output);
+  allowListing(control, output.bucket);
+}

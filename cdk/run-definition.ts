@@ -1,0 +1,179 @@
+// The state machine that drives one epoch of a run. It holds no logic: the control function says what comes next.
+//
+//   Advance ─▶ Next ─▶ Round ┌ Lanes ▶ Tasks ▶ Attempt ┐ ─▶ Advance …
+//                            └ Watch ▶ Verdict         ┘
+import { OUTCOME_ERRORS } from '../shared/run/cloud/protocol.ts';
+
+const THROTTLED = 'Lambda.TooManyRequestsException';
+/** Ends a round without waiting for its lanes. */
+const ABANDONED = 'Windrow.RoundAbandoned';
+/** `States.ALL` is documented to miss an oversized payload. */
+const ANY_ERROR = [['States.DataLimitExceeded'], ['States.ALL']];
+
+export const LANES_LABEL = 'Lanes';
+export const CONTROL_SECONDS = 900;
+/** Lambda's own timeout has to come first, and a cold start is not part of it. */
+const GRACE_SECONDS = 60;
+
+export interface DefinitionSettings {
+  partition: string;
+  controlFunction: string;
+  workerSeconds: number;
+  runSeconds: number;
+}
+
+type State = Record<string, unknown>;
+
+function retrier(error: string, tries: number, firstSeconds: number, more: State = {}): State {
+  return { ErrorEquals: [error], MaxAttempts: tries, IntervalSeconds: firstSeconds, BackoffRate: 2, ...more };
+}
+
+function throttling(tries: number): State {
+  return retrier(THROTTLED, tries, 2, { MaxDelaySeconds: 60, JitterStrategy: 'FULL' });
+}
+
+function catchAll(next: string): State[] {
+  return ANY_ERROR.map((ErrorEquals) => ({ ErrorEquals, ResultPath: '$.error', Next: next }));
+}
+
+function is(variable: string, value: string, next: string): State {
+  return { Variable: variable, StringEquals: value, Next: next };
+}
+
+function invoke({ partition }: DefinitionSettings, seconds: number, parameters: State): State {
+  return {
+    Type: 'Task',
+    Resource: `arn:${partition}:states:::lambda:invoke`,
+    Parameters: parameters,
+    OutputPath: '$.Payload',
+    TimeoutSeconds: seconds + GRACE_SECONDS,
+  };
+}
+
+function control(settings: DefinitionSettings, payload: State): State {
+  return {
+    ...invoke(settings, CONTROL_SECONDS, { FunctionName: settings.controlFunction, Payload: payload }),
+    Retry: [throttling(200), retrier('States.ALL', 4, 2)],
+  };
+}
+
+export function runDefinition(settings: DefinitionSettings): State {
+  const call = (action: string): State =>
+    control(settings, { action, 'execution.$': '$$.Execution.Id', 'state.$': '$' });
+  return {
+    Comment: 'Drives one epoch of a Windrow run. Input: {runId, epoch}',
+    TimeoutSeconds: settings.runSeconds,
+    StartAt: 'Advance',
+    States: {
+      Advance: { ...call('advance'), Catch: catchAll('Record failure'), Next: 'Next step' },
+      'Next step': {
+        Type: 'Choice',
+        Choices: [
+          is('$.next', 'round', 'Round'),
+          is('$.next', 'advance', 'Advance'),
+          is('$.status', 'failed', 'Failed'),
+        ],
+        Default: 'Done',
+      },
+      Round: {
+        Type: 'Parallel',
+        Branches: [lanes(settings), watch(settings)],
+        ResultPath: null,
+        Catch: [{ ErrorEquals: [ABANDONED], ResultPath: '$.abandoned', Next: 'Advance' }, ...catchAll('Advance')],
+        Next: 'Advance',
+      },
+      'Record failure': { ...call('fail'), Next: 'Failed' },
+      Failed: { Type: 'Fail', Error: 'Windrow.RunFailed', Cause: 'To see why: windrow status RUN --stack STACK' },
+      Done: { Type: 'Succeed' },
+    },
+  };
+}
+
+/** Each lane is a child execution, with a history of its own. Every output is cut down to one number. */
+function lanes(settings: DefinitionSettings): State {
+  const lane = {
+    ProcessorConfig: { Mode: 'DISTRIBUTED', ExecutionType: 'STANDARD' },
+    StartAt: 'Number the tasks',
+    States: {
+      'Number the tasks': {
+        Type: 'Pass',
+        Parameters: { 'tasks.$': 'States.ArrayRange($.lane.first, $.lane.last, 1)' },
+        ResultPath: '$.range',
+        Next: 'Tasks',
+      },
+      Tasks: {
+        Type: 'Map',
+        ItemsPath: '$.range.tasks',
+        MaxConcurrencyPath: '$.lane.width',
+        ItemSelector: {
+          'worker.$': '$.worker',
+          'runId.$': '$.round.runId',
+          'epoch.$': '$.round.epoch',
+          'stage.$': '$.round.stage',
+          'task.$': '$$.Map.Item.Value',
+        },
+        ItemProcessor: task(settings),
+        ResultPath: null,
+        OutputPath: '$.lane.first',
+        End: true,
+      },
+    },
+  };
+  const Lanes = {
+    Type: 'Map',
+    Label: LANES_LABEL,
+    ItemsPath: '$.lanes',
+    MaxConcurrencyPath: '$.lanesAtOnce',
+    ItemSelector: { 'lane.$': '$$.Map.Item.Value', 'round.$': '$.round', 'worker.$': '$.worker' },
+    ItemProcessor: lane,
+    ResultPath: null,
+    OutputPath: '$.epoch',
+    End: true,
+  };
+  return { StartAt: 'Lanes', States: { Lanes } };
+}
+
+/**
+ * One transition, unless something goes wrong. The retries add up to 30, which keeps a full lane inside the history
+ * limit whatever happens. A task that needs more is carried on by the watcher, or by the next round.
+ */
+function task(settings: DefinitionSettings): State {
+  return {
+    ProcessorConfig: { Mode: 'INLINE' },
+    StartAt: 'Attempt',
+    States: {
+      Attempt: {
+        ...invoke(settings, settings.workerSeconds, { 'FunctionName.$': '$.worker', 'Payload.$': '$' }),
+        Retry: [
+          retrier(OUTCOME_ERRORS.retry, 3, 1),
+          retrier(OUTCOME_ERRORS.continue, 8, 1, { BackoffRate: 1 }),
+          retrier(OUTCOME_ERRORS.busy, 4, 5),
+          throttling(12),
+          retrier('States.ALL', 3, 1),
+        ],
+        Catch: [{ ErrorEquals: [...Object.values(OUTCOME_ERRORS), THROTTLED], Next: 'Leave for later' }],
+        End: true,
+      },
+      'Leave for later': { Type: 'Pass', Result: 'left', End: true },
+    },
+  };
+}
+
+function watch(settings: DefinitionSettings): State {
+  return {
+    StartAt: 'Watch',
+    States: {
+      Watch: {
+        ...control(settings, { action: 'watch', 'round.$': '$.round', 'worker.$': '$.worker' }),
+        Next: 'Verdict',
+      },
+      Verdict: {
+        Type: 'Choice',
+        Choices: [is('$.verdict', 'running', 'Watch'), is('$.verdict', 'done', 'All committed')],
+        Default: 'Abandon',
+      },
+      'All committed': { Type: 'Succeed' },
+      Abandon: { Type: 'Fail', Error: ABANDONED },
+    },
+  };
+}

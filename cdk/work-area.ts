@@ -1,0 +1,37 @@
+import { Duration, RemovalPolicy } from 'aws-cdk-lib';
+import { AttributeType, BillingMode, Table } from 'aws-cdk-lib/aws-dynamodb';
+import { BlockPublicAccess, Bucket, BucketEncryption } from 'aws-cdk-lib/aws-s3';
+import type { Construct } from 'constructs';
+import { KEPT_FOR } from '../shared/ledger/update.ts';
+import { WORK_LIFETIME } from './limits.ts';
+import { accept } from './review.ts';
+
+/** CloudFormation cannot delete a bucket that holds anything, so this one is left behind, and empties itself. */
+export function workBucket(scope: Construct): Bucket {
+  const bucket = new Bucket(scope, 'Work', {
+    blockPublicAccess: BlockPublicAccess.BLOCK_ALL,
+    encryption: BucketEncryption.S3_MANAGED,
+    enforceSSL: true,
+    removalPolicy: RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE,
+    lifecycleRules: [
+      { prefix: 'plans/', expiration: WORK_LIFETIME },
+      { prefix: 'work/', expiration: WORK_LIFETIME },
+      { prefix: 'logs/', expiration: Duration.millis(KEPT_FOR) },
+      { abortIncompleteMultipartUploadAfter: WORK_LIFETIME },
+    ],
+  });
+  accept(bucket, 'AwsSolutions-S1', 'It holds short-lived data, and a shuffle would log millions of requests.');
+  return bucket;
+}
+
+export function ledgerTable(scope: Construct): Table {
+  const table = new Table(scope, 'Ledger', {
+    partitionKey: { name: 'pk', type: AttributeType.STRING },
+    sortKey: { name: 'sk', type: AttributeType.STRING },
+    billingMode: BillingMode.PAY_PER_REQUEST,
+    timeToLiveAttribute: 'expires',
+    removalPolicy: RemovalPolicy.DESTROY,
+  });
+  accept(table, 'AwsSolutions-DDB3', 'It holds only the progress of runs, and an earlier state would be a wrong one.');
+  return table;
+}

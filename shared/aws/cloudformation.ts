@@ -1,0 +1,19 @@
+import { CloudFormationClient, DescribeStacksCommand } from '@aws-sdk/client-cloudformation';
+import { Refusal } from '../errors.ts';
+import { clientSettings } from './client-settings.ts';
+
+/** A stack's outputs, by name. */
+export async function readStackOutputs(name: string): Promise<Record<string, string>> {
+  const client = new CloudFormationClient(clientSettings());
+  try {
+    const { Stacks = [] } = await client.send(new DescribeStacksCommand({ StackName: name }));
+    const outputs = Stacks[0]?.Outputs ?? [];
+    return Object.fromEntries(outputs.map(({ OutputKey, OutputValue }) => [OutputKey, OutputValue]));
+  } catch (cause) {
+    if (!(cause instanceof Error && cause.name === 'ValidationError')) throw cause;
+    const advice = 'Deploy it with "npx cdk deploy", or set AWS_REGION to the region that it is in.';
+    throw new Refusal(`There is no stack named "${name}" in ${await client.config.region()}. ${advice}`, { cause });
+  } finally {
+    client.destroy();
+  }
+}

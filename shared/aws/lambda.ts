@@ -1,0 +1,33 @@
+import { GetAccountSettingsCommand, InvokeCommand, LambdaClient } from '@aws-sdk/client-lambda';
+import { SECOND } from '../units.ts';
+import { clientSettings } from './client-settings.ts';
+
+export class Lambdas {
+  readonly #client = new LambdaClient(clientSettings());
+  /** For questions that can go unanswered. It waits out a cold start, but does not ride out throttling. */
+  readonly #hasty = new LambdaClient(clientSettings({ rideOut: SECOND, silence: 40 * SECOND }));
+
+  /** Queues an invocation, and does not wait for it. */
+  async launch(name: string, event: unknown): Promise<void> {
+    const Payload = JSON.stringify(event);
+    await this.#client.send(new InvokeCommand({ FunctionName: name, InvocationType: 'Event', Payload }));
+  }
+
+  /** Invokes a function, and gives its error if it has one. Being throttled is not an error. */
+  async errorOf(name: string, event: unknown): Promise<string | undefined> {
+    try {
+      const answer = await this.#hasty.send(new InvokeCommand({ FunctionName: name, Payload: JSON.stringify(event) }));
+      if (!answer.FunctionError) return undefined;
+      const { errorType, errorMessage } = JSON.parse(answer.Payload?.transformToString() ?? '{}');
+      return `${errorType}: ${errorMessage}`;
+    } catch (error) {
+      return (error as Error).name === 'TooManyRequestsException' ? undefined : String(error);
+    }
+  }
+
+  /** How many invocations the account's unreserved functions may have at once, if the caller can find out. */
+  async accountConcurrency(): Promise<number | undefined> {
+    const settings = await this.#hasty.send(new GetAccountSettingsCommand()).catch(() => undefined);
+    return settings?.AccountLimit?.UnreservedConcurrentExecutions;
+  }
+}

@@ -1,0 +1,61 @@
+// What the construct tells the code that runs on a stack: functions by their environment, the command by outputs.
+import { Refusal } from '../../errors.ts';
+import type { JobOptions } from '../../plan/request.ts';
+
+/** The name of the stack's output that holds its `StackInfo`, and the start of the names of those that hold grants. */
+export const INFO_OUTPUT = 'WindrowStack';
+export const INPUT_OUTPUT = 'WindrowInput';
+export const OUTPUT_OUTPUT = 'WindrowOutput';
+
+export const SETTINGS_VARIABLE = 'WINDROW_SETTINGS';
+
+export interface WorkerSettings {
+  stack: string;
+  /** The `s3://` url of the work area. */
+  home: string;
+  table: string;
+}
+
+export interface ControlSettings extends WorkerSettings {
+  mapFunction: string;
+  reduceFunction: string;
+}
+
+/** All that it takes to start a run. */
+export interface StackInfo extends WorkerSettings {
+  /** Of the package that deployed it. */
+  version: string;
+  region: string;
+  machine: string;
+  concurrency: number;
+  /** Of each worker function, in bytes and milliseconds. */
+  memory: number;
+  disk: number;
+  timeLimit: number;
+}
+
+export interface TriggerSettings extends StackInfo {
+  /** Starts the id of each run. */
+  id: string;
+  bucket: string;
+  /** Empty, or with a closing slash. */
+  prefix: string;
+  suffix: string;
+  on: 'object' | 'folder';
+  /** The job's other inputs, by name. */
+  inputs: Record<string, string>;
+  /** Each run writes to a folder below this. */
+  output: string;
+}
+
+/** The files that a trigger function is deployed with, beside its code. */
+export const JOB_FILE = 'job.json';
+export const BUNDLE_FILE = 'job.bundle';
+
+export type TriggeredOptions = Omit<JobOptions, 'input' | 'output' | 'overwrite'>;
+
+export function readSettings<Settings extends WorkerSettings>(): Settings {
+  const text = process.env[SETTINGS_VARIABLE];
+  if (!text) throw new Refusal(`${SETTINGS_VARIABLE} is not set. Deploy this function with the MapReduce construct.`);
+  return JSON.parse(text);
+}

@@ -1,0 +1,79 @@
+import { randomBytes } from 'node:crypto';
+import { existsSync, readdirSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import path from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Context } from 'aws-lambda';
+import type { Engine } from '../../engine.ts';
+import { findRun } from '../../ledger/run-record.ts';
+import { updateTask } from '../../ledger/tasks.ts';
+import { runAttempt } from '../../task/attempt.ts';
+import { ChildWorker } from '../../task/child-worker.ts';
+import type { Stream } from '../../task/worker.ts';
+import { openCloudEngine } from './cloud-engine.ts';
+import { log } from './log.ts';
+import { OUTCOME_ERRORS, type WorkerEvent } from './protocol.ts';
+import type { WorkerSettings } from './settings.ts';
+
+/** The handler of the map and reduce functions. `script` is the built child. */
+export function workerHandler(
+  settings: WorkerSettings,
+  script: string,
+): (event: WorkerEvent, context: Context) => Promise<'done'> {
+  const engine = openCloudEngine(settings);
+  const worker = new ChildWorker({
+    // The log stream's name ends with the id of the environment, so an attempt leads to its logs.
+    name: `lambda ${process.env.AWS_LAMBDA_LOG_STREAM_NAME?.slice(-12) ?? randomBytes(6).toString('hex')}`,
+    scratch: path.join(tmpdir(), 'windrow'),
+    script,
+    modules: layerModules(),
+  });
+
+  return async (event, context) => {
+    if ('probe' in event) return probe(engine, event.probe);
+    const { runId, epoch, stage, task, backup } = event;
+    const call = { runId, epoch, stage, task, backup };
+    const deadline = Date.now() + context.getRemainingTimeInMillis();
+    wipeDisk(worker.scratch);
+    const print = (name: string, stream: Stream, text: string): void => log('print', { ...call, name, stream, text });
+    const outcome = await runAttempt(engine, worker, call, { deadline, print });
+    log('attempt', { ...call, outcome, requestId: context.awsRequestId });
+    if (outcome === 'done') return outcome;
+    throw Object.assign(new Error(`Task ${task} needs another invocation.`), { name: OUTCOME_ERRORS[outcome] });
+  };
+}
+
+/** Lambda keeps the disk through crashes and timeouts, and user code may have filled any part of it. */
+function wipeDisk(scratch: string): void {
+  // Anywhere but in a Lambda, the folder is shared with other programs.
+  if (!process.env.LAMBDA_TASK_ROOT) return;
+  emptyExcept(path.dirname(scratch), path.basename(scratch));
+  if (existsSync(scratch)) emptyExcept(scratch, 'code');
+}
+
+function emptyExcept(folder: string, kept: string): void {
+  for (const name of readdirSync(folder)) {
+    try {
+      if (name !== kept) rmSync(path.join(folder, name), { recursive: true, force: true });
+    } catch {
+      // What user code has write-protected stays, which must not fail every later task.
+    }
+  }
+}
+
+/** Lambda lists the layers' folders in `NODE_PATH`, which `import` does not look at. */
+function layerModules(): string | undefined {
+  const folders = process.env.NODE_PATH?.split(path.delimiter) ?? [];
+  return folders.find((folder) => /\/nodejs\/(node\d+\/)?node_modules$/.test(folder) && existsSync(folder));
+}
+
+/** Reads and writes as registering does, but gives up soon. No plan has a stage -1. */
+async function probe({ ledger, timing }: Engine, runId: string): Promise<'done'> {
+  const register = async (): Promise<boolean> => {
+    await findRun(ledger, runId);
+    await updateTask(ledger, { runId, stage: -1, task: 0 }, (record) => ({ ...record, requestedAt: Date.now() }));
+    return true;
+  };
+  if (await Promise.race([register(), sleep(timing.silence / 2, false, { ref: false })])) return 'done';
+  throw new Error('DynamoDB did not answer. In a VPC, workers need a route or an endpoint to DynamoDB and to S3.');
+}

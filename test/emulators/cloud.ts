@@ -1,0 +1,135 @@
+import { readFileSync } from 'node:fs';
+import http from 'node:http';
+import path from 'node:path';
+import { offlineEnvironment } from '../support/offline.ts';
+import { startDynamoDb } from './dynamodb.ts';
+import { startEventBridge } from './event-bridge.ts';
+import { errorReply, relay, startFront } from './front.ts';
+import { s3Target, signerOf, startIam } from './iam.ts';
+import { startLambda, THROTTLED } from './lambda.ts';
+import { startS3 } from './s3.ts';
+import { startStepFunctions, statesError } from './step-functions.ts';
+import { REGION, resolveTemplate } from './template.ts';
+
+/** Retries wait this share of what a definition says. */
+const PACE = 0.1;
+
+/**
+ * Brings a synthesized stack to life behind one endpoint, from npm packages alone: its buckets, table, functions,
+ * state machines, rules, policies and outputs. `folder` is the cloud assembly, and `environment` goes to each function.
+ */
+export async function startCloud(folder: string, stackName: string, { accountLimit, environment = {} }) {
+  const template = JSON.parse(readFileSync(path.join(folder, `${stackName}.template.json`), 'utf8'));
+  const stack = resolveTemplate(template, stackName);
+  const [s3, dynamoDb] = await Promise.all([startS3(), startDynamoDb()]);
+  for (const { name } of stack.ofType('S3::Bucket')) await s3.createBucket(name);
+  for (const { name } of stack.ofType('DynamoDB::Table')) await dynamoDb.createTable(name);
+  const iam = startIam(stack);
+  const lambda = startLambda(folder, describeFunction, { accountLimit });
+  const bus = startEventBridge(stack, lambda);
+  const machines = stack.ofType('StepFunctions::StateMachine');
+  const stepFunctions = startStepFunctions(
+    new Map(machines.map(({ arn, properties }) => [arn, JSON.parse(properties.DefinitionString)])),
+    {
+      runTask,
+      pace: PACE,
+      onEnd: ({ stop: _stop, ...detail }) =>
+        bus.publish('aws.states', 'Step Functions Execution Status Change', detail),
+    },
+  );
+  const agent = new http.Agent({ keepAlive: true });
+  const front = await startFront({ iam, lambda }, serve);
+  let uploads = 0;
+
+  function assetOf({ S3Key }) {
+    return path.join(folder, `asset.${path.basename(S3Key, '.zip')}`);
+  }
+
+  function describeFunction(wanted) {
+    const { properties } = stack.ofType('Lambda::Function').find(({ name }) => name === wanted);
+    const layers = stack.ofType('Lambda::LayerVersion').filter(({ name }) => properties.Layers?.includes(name));
+    const modules = layers.map((layer) => path.join(assetOf(layer.properties.Content), 'nodejs/node_modules'));
+    return {
+      folder: assetOf(properties.Code),
+      seconds: properties.Timeout,
+      megabytes: properties.MemorySize,
+      environment: {
+        ...offlineEnvironment,
+        ...properties.Environment?.Variables,
+        ...environment,
+        AWS_ENDPOINT_URL: front.endpoint,
+        AWS_ACCESS_KEY_ID: properties.Role,
+        NODE_PATH: modules.join(path.delimiter),
+      },
+    };
+  }
+
+  async function runTask(machineArn, resource, { FunctionName, Payload }) {
+    if (!resource.endsWith(':lambda:invoke')) throw new Error(`${resource} is not emulated.`);
+    const { name, arn } = stack
+      .ofType('Lambda::Function')
+      .find((found) => [found.name, found.arn].includes(FunctionName));
+    const role = machines.find((machine) => machine.arn === machineArn).properties.RoleArn;
+    const denial = iam.check(role, [{ action: 'lambda:InvokeFunction', resource: arn }]);
+    if (denial) throw statesError('Lambda.AWSLambdaException', denial);
+    const outcome = await lambda.invoke(name, Payload);
+    if (outcome === THROTTLED) throw statesError('Lambda.TooManyRequestsException', 'Rate Exceeded.');
+    if (outcome.error) throw statesError(outcome.error.errorType, JSON.stringify(outcome.error));
+    return { Payload: outcome.result, StatusCode: 200 };
+  }
+
+  async function serve(service, request, body) {
+    if (service === 'dynamodb') return relay(dynamoDb.endpoint, request, body, agent);
+    if (service === 's3') return announceUpload(request, await relay(s3.endpoint, request, body, agent));
+    if (service === 'cloudformation') return describeStack(request, new URLSearchParams(String(body)).get('StackName'));
+    const input = JSON.parse(String(body));
+    if (service === 'events') {
+      for (const { Source, DetailType, Detail } of input.Entries)
+        void bus.publish(Source, DetailType, JSON.parse(Detail));
+      return { status: 200, body: JSON.stringify({ FailedEntryCount: 0, Entries: input.Entries.map(() => ({})) }) };
+    }
+    try {
+      return {
+        status: 200,
+        body: JSON.stringify(stepFunctions.api[request.headers['x-amz-target'].split('.')[1]](input)),
+      };
+    } catch (error) {
+      return errorReply(service, 400, error.name, error.message);
+    }
+  }
+
+  function announceUpload(request, reply) {
+    const { bucket, key, query } = s3Target(request);
+    const { properties } = stack.ofType('S3::Bucket').find(({ name }) => name === bucket) ?? {};
+    const isCreation = request.method === (query.has('uploadId') ? 'POST' : 'PUT') && reply.status === 200;
+    if (isCreation && properties?.NotificationConfiguration?.EventBridgeConfiguration) {
+      const object = { key, etag: reply.headers.etag?.replaceAll('"', ''), sequencer: (++uploads).toString(16) };
+      void bus.publish('aws.s3', 'Object Created', { bucket: { name: bucket }, object });
+    }
+    return reply;
+  }
+
+  function describeStack(request, name) {
+    if (name !== stackName || signerOf(request).region !== REGION) {
+      return errorReply('cloudformation', 400, 'ValidationError', `Stack with id ${name} does not exist`);
+    }
+    const outputs = Object.entries(stack.outputs).map(
+      ([key, value]) => `<member><OutputKey>${key}</OutputKey><OutputValue>${value}</OutputValue></member>`,
+    );
+    const result = `<Stacks><member><Outputs>${outputs.join('')}</Outputs></member></Stacks>`;
+    const body = `<DescribeStacksResponse><DescribeStacksResult>${result}</DescribeStacksResult></DescribeStacksResponse>`;
+    return { status: 200, body };
+  }
+
+  return {
+    ...{ stack, s3, iam, lambda, bus, stepFunctions },
+    endpoint: front.endpoint,
+    async close() {
+      stepFunctions.close();
+      await lambda.close();
+      await front.close();
+      agent.destroy();
+      await Promise.all([s3.close(), dynamoDb.close()]);
+    },
+  };
+}

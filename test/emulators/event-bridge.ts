@@ -1,0 +1,38 @@
+import { invokeQueued } from './front.ts';
+
+/** The default bus of a resolved template. Its rules can invoke functions, with Lambda's retries and dead letters. */
+export function startEventBridge(stack, lambda) {
+  const underWay = new Set();
+  const bus = {
+    /** Every event so far. */
+    events: [],
+    deadLetters: [],
+    /** While false, events are lost. AWS delivers some kinds only as best it can. */
+    isDelivering: true,
+    isBusy: () => underWay.size > 0,
+    /** Settles when every target has dealt with it. */
+    async publish(source: string, type: string, detail) {
+      const event = { source, 'detail-type': type, time: new Date().toISOString(), detail };
+      bus.events.push(event);
+      const rules = stack.ofType('Events::Rule').filter(({ properties }) => matches(properties.EventPattern, event));
+      const targets = bus.isDelivering ? rules.flatMap(({ properties }) => properties.Targets ?? []) : [];
+      const delivering = Promise.all(targets.map(({ Arn }) => deliver(Arn, event)));
+      underWay.add(delivering);
+      await delivering.finally(() => underWay.delete(delivering));
+    },
+  };
+
+  async function deliver(target, event) {
+    const { name, properties } = stack.ofType('Lambda::Function').find(({ arn }) => arn === target);
+    for (let tries = 0; tries < 3; tries++) if ('result' in (await invokeQueued(lambda, name, event))) return;
+    if (properties.DeadLetterConfig) bus.deadLetters.push(event);
+  }
+
+  return bus;
+}
+
+function matches(pattern, value) {
+  if (!pattern) return false;
+  if (!Array.isArray(pattern)) return Object.entries(pattern).every(([key, inner]) => matches(inner, value?.[key]));
+  return pattern.some((test) => (test.prefix === undefined ? test === value : value?.startsWith(test.prefix)));
+}
