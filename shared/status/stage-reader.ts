@@ -57,7 +57,8 @@ export class StageReader {
     const sum = (amount: (report: StageReport) => number): number =>
       shards.reduce((total, { report }) => total + amount(report), 0);
     const [running, done, failed] = (['running', 'done', 'failed'] as const).map((state) => sum((of) => of[state]));
-    const progress = done === tasks ? 1 : sum((report) => report.progress * report.tasks) / tasks;
+    // A task may have read all of its input and still be at work.
+    const progress = done === tasks ? 1 : Math.min(sum((report) => report.progress * report.tasks) / tasks, 0.999);
     const part = (key: keyof StageTotals): StageTotals[typeof key] => sumTallies(shards.map((of) => of.totals[key]));
     return {
       report: { name, tasks, idle: tasks - running - done - failed, running, done, failed, progress },

@@ -5,6 +5,8 @@ const MOST_ROWS = 120;
 const MOST_OF_A_KIND = 150;
 const SLOWNESS = 2;
 
+export const STRAGGLERS_NAMED = 5;
+
 /** `stopped`: it was overtaken, or its run stopped. */
 export type BarKind = 'done' | 'running' | 'stopped' | 'straggler' | 'backup' | 'failed';
 
@@ -32,32 +34,40 @@ export interface Clock {
   lag: number;
 }
 
-/** Ordinary attempts merge into rows, and the others keep their own bars, so its size is bounded. */
+/** Attempts of a kind that is common merge into rows, and the rest keep their own bars, so its size is bounded. */
 export function timelineOf(spans: Span[], tasks: number, { start, now, lag }: Clock): Timeline {
   const tasksPerRow = Math.ceil(tasks / MOST_ROWS);
   const usual = median(spans.filter(({ state }) => state === 'committed').map((span) => span.end - span.start));
   const tooLong = usual === undefined ? Infinity : Math.max(usual * SLOWNESS, usual + lag);
-  const counts: Timeline['counts'] = {};
-  const single: Partial<Record<BarKind, Bar[]>> = {};
-  const merged: Record<'done' | 'stopped' | 'running', Bar[]> = { stopped: [], done: [], running: [] };
-
+  const byKind = new Map<BarKind, Bar[]>();
   for (const span of spans) {
     const end = span.state === 'running' ? Math.max(now, span.end) : span.end;
     const kind = kindOf(span, end - span.start > tooLong);
-    counts[kind] = (counts[kind] ?? 0) + 1;
-    const bar: Bar = { kind, task: span.task, start: span.start - start, end: end - start };
-    if (tasksPerRow > 1 && (kind === 'done' || kind === 'stopped' || kind === 'running')) {
-      const row = Math.floor(span.task / tasksPerRow);
-      merged[kind][row] ??= bar;
-      merged[kind][row].start = Math.min(merged[kind][row].start, bar.start);
-      merged[kind][row].end = Math.max(merged[kind][row].end, bar.end);
-    } else {
-      single[kind] ??= [];
-      single[kind].push({ ...bar, attempt: span.number });
-    }
+    if (!byKind.has(kind)) byKind.set(kind, []);
+    byKind
+      .get(kind)
+      ?.push({ kind, task: span.task, attempt: span.number, start: span.start - start, end: end - start });
   }
-  const bars = [...Object.values(merged).flat(), ...Object.values(single).flatMap(longest)];
-  return { tasksPerRow, bars, counts };
+  return {
+    tasksPerRow,
+    bars: [...byKind.values()].flatMap((bars) => (bars.length > MOST_OF_A_KIND ? thinOut(bars, tasksPerRow) : bars)),
+    counts: Object.fromEntries(Array.from(byKind, ([kind, bars]) => [kind, bars.length])),
+  };
+}
+
+/** One bar for each row, and of stragglers also the longest few, so that they can be named. */
+function thinOut(bars: Bar[], tasksPerRow: number): Bar[] {
+  const rows: Bar[] = [];
+  for (const bar of bars) {
+    const at = Math.floor(bar.task / tasksPerRow);
+    const row: Bar | undefined = rows[at];
+    if (!row) rows[at] = { ...bar };
+    else [row.attempt, row.start, row.end] = [undefined, Math.min(row.start, bar.start), Math.max(row.end, bar.end)];
+  }
+  const merged = rows.flat();
+  if (bars[0].kind !== 'straggler') return merged;
+  const longest = bars.sort((a, b) => b.end - b.start - (a.end - a.start)).slice(0, STRAGGLERS_NAMED);
+  return [...merged, ...longest.filter(({ task }) => rows[Math.floor(task / tasksPerRow)].attempt === undefined)];
 }
 
 function kindOf({ state, backup }: Span, isSlow: boolean): BarKind {
@@ -65,10 +75,6 @@ function kindOf({ state, backup }: Span, isSlow: boolean): BarKind {
   if (backup) return 'backup';
   if (isSlow) return 'straggler';
   return state === 'committed' ? 'done' : state === 'running' || state === 'paused' ? 'running' : 'stopped';
-}
-
-function longest(bars: Bar[]): Bar[] {
-  return bars.sort((a, b) => b.end - b.start - (a.end - a.start)).slice(0, MOST_OF_A_KIND);
 }
 
 export function median(numbers: ArrayLike<number>): number | undefined {

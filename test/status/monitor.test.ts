@@ -99,6 +99,8 @@ describe('what a view says', () => {
     await playAll(0, 0, 2000, (task) => ({ failure, worker: `worker ${task}` }));
     const view = await look();
     expect(view.failedAttempts.total).toBe(2000);
+    const { bars, tasksPerRow } = view.charts[0].timeline;
+    expect(bars).toHaveLength(Math.ceil(2000 / tasksPerRow));
     expect(JSON.stringify(view).length).toBeLessThan(25_000);
   });
 });

@@ -34,12 +34,12 @@ export function Throughput({ run }: { run: RunView }): JSX.Element {
     </span>
   ));
   return (
-    <Card
-      title="Throughput"
-      note={pointedAt === undefined ? 'with the peak of each' : `at ${showTick(pointedAt * interval)}`}
-    >
+    <Card title="Throughput">
       <div ref={box} class="plot" role="img" aria-label="Bytes a second over the run" />
-      <p class="note links">{legend}</p>
+      <p class="note links">
+        <span>{pointedAt === undefined ? 'Peak' : `At ${showTick(pointedAt * interval)}`}:</span>
+        {legend}
+      </p>
     </Card>
   );
 }

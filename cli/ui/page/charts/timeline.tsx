@@ -2,13 +2,12 @@ import type { JSX } from 'preact';
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { taskName } from '../../../../shared/plan/plan.ts';
 import type { RunView } from '../../../../shared/status/monitor.ts';
+import { STRAGGLERS_NAMED } from '../../../../shared/status/timeline.ts';
 import { showCount, showDuration } from '../../../../shared/units.ts';
 import { Card, TaskLink } from '../parts.tsx';
 import { linkTo } from '../route.ts';
 import { useSurface } from './surface.ts';
 import { type Box, boxAt, draw, KINDS, layOut } from './timeline-drawing.ts';
-
-const STRAGGLERS_NAMED = 5;
 
 export function AttemptTimeline({ run }: { run: RunView }): JSX.Element {
   const { box, width, isDark } = useSurface();
@@ -30,7 +29,7 @@ export function AttemptTimeline({ run }: { run: RunView }): JSX.Element {
     return count > 0 && <span key={kind} class={`key ${kind}`}>{`${kind} ${showCount(count)}`}</span>;
   });
   const stragglers = layout.boxes
-    .filter(({ bar }) => bar.kind === 'straggler')
+    .filter(({ bar }) => bar.kind === 'straggler' && bar.attempt !== undefined)
     .sort((a, b) => lengthOf(b) - lengthOf(a))
     .slice(0, STRAGGLERS_NAMED);
 

@@ -71,7 +71,8 @@ function Attempt({ report }: { report: AttemptReport }): JSX.Element {
         </h3>
         <span class={`pill key ${state}`}>{state}</span>
         <span class="note">
-          {worker} · {showDuration(milliseconds)} · {showSize(bytes)}
+          {worker} · {showDuration(milliseconds)}
+          {bytes > 0 && ` · ${showSize(bytes)}`}
         </span>
       </header>
       {failure && (
