@@ -2,15 +2,22 @@
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
 import { addCancel } from './commands/cancel.ts';
+import { addDebug } from './commands/debug.ts';
+import { addInit } from './commands/init.ts';
 import { addList } from './commands/list.ts';
+import { addLogs } from './commands/logs.ts';
+import { addPlan } from './commands/plan.ts';
 import { addResume } from './commands/resume.ts';
 import { addRun } from './commands/run.ts';
+import { addStatus } from './commands/status.ts';
+import { addUi } from './commands/ui.ts';
 import { reportError } from './exit.ts';
 
 const { version, description } = createRequire(import.meta.url)('windrow/package.json');
 
 const program = new Command('windrow').description(description).version(version).exitOverride();
-for (const add of [addRun, addList, addResume, addCancel]) add(program);
+for (const add of [addInit, addRun, addPlan, addList, addStatus, addLogs, addUi, addResume, addCancel, addDebug])
+  add(program);
 
 // A reader such as `head` may close the pipe, which is no reason to drop a run.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});

@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { ResumeOptions } from '../shared/plan/request.ts';
 import type { StartOptions } from '../shared/run/runner.ts';
 
 export interface CommonFlags {
@@ -6,7 +7,7 @@ export interface CommonFlags {
   json?: boolean;
 }
 
-export interface JobFlags extends CommonFlags {
+export interface JobFlags extends CommonFlags, ResumeOptions {
   input?: string[];
   output: string;
   reducers?: number;
@@ -14,10 +15,8 @@ export interface JobFlags extends CommonFlags {
   workers?: number;
   memory?: string;
   param?: [string, string][];
-  skipBadRecords?: number;
   overwrite?: boolean;
   overwriteFolders?: boolean;
-  taskTimeout?: string;
   backups: boolean;
   external?: string[];
   shuffle?: StartOptions['shuffle'];
@@ -34,8 +33,16 @@ export function withCommonFlags(command: Command): Command {
     .option('--json', 'print the result on stdout as JSON');
 }
 
-export function withJobFlags(command: Command): Command {
+/** Those that `resume` can change. */
+export function withAmendableFlags(command: Command): Command {
   return command
+    .option('--skip-bad-records <n>', 'leave out up to this many records that fail', wholeNumber)
+    .option('--task-timeout <time>', 'end an attempt that finishes no record for this long (default: 2m)')
+    .option('--max-cost <dollars>', 'on a stack, stop once the run has cost this much', Number);
+}
+
+export function withJobFlags(command: Command): Command {
+  command
     .option('-i, --input <path...>', 'files, folders, globs or s3:// urls; NAME=PATH for a named input')
     .option('-o, --output <dir>', 'a folder or s3:// prefix that holds nothing yet')
     .option('--reducers <n>', 'the number of parts; 0 for map only (default: by input size)', wholeNumber)
@@ -43,19 +50,23 @@ export function withJobFlags(command: Command): Command {
     .option('--workers <n>', "the most attempts at once (default: all cores, or the stack's concurrency)", wholeNumber)
     .option('--memory <size>', 'for each worker (default: 512MB locally)')
     .option('--param <key=value>', 'a param for the job; may be repeated', addParam)
-    .option('--skip-bad-records <n>', 'leave out up to this many records that fail', wholeNumber)
     .option('--overwrite', 'replace an earlier result, once the new one is complete')
     .option('--overwrite-folders', 'replace only the folders that this run writes to')
-    .option('--task-timeout <time>', 'end an attempt that finishes no record for this long (default: 2m)')
     .option('--no-backups', 'never start a second attempt beside one that lags')
     .option('--external <package...>', 'load these packages at run time and do not bundle them')
     .addOption(new Option('--shuffle <layout>', 'overrule the planner').choices(['packed', 'separate', 'merged']));
+  return withAmendableFlags(command);
+}
+
+export function resumeOptions({ skipBadRecords, taskTimeout, maxCost }: ResumeOptions): ResumeOptions {
+  return { skipBadRecords, taskTimeout, maxCost };
 }
 
 export function startOptions(flags: JobFlags): StartOptions {
-  const { input, output, reducers, splitSize, workers, memory, skipBadRecords, taskTimeout, external, shuffle } = flags;
+  const { input, output, reducers, splitSize, workers, memory, external, shuffle } = flags;
   return {
-    ...{ input, output, reducers, splitSize, workers, memory, skipBadRecords, taskTimeout, external, shuffle },
+    ...{ input, output, reducers, splitSize, workers, memory, external, shuffle },
+    ...resumeOptions(flags),
     params: Object.fromEntries(flags.param ?? []),
     overwrite: flags.overwriteFolders ? 'folders' : flags.overwrite,
     // Commander makes it true when the flag is absent, which must leave the choice to the job.

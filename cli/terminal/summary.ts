@@ -1,3 +1,4 @@
+import { showCost } from '../../shared/cost/prices.ts';
 import { shortId } from '../../shared/ledger/run-record.ts';
 import { SKIPPED } from '../../shared/run/publish.ts';
 import type { RunReport } from '../../shared/run/report.ts';
@@ -23,7 +24,7 @@ export function summarize(report: RunReport, stack?: string): string {
   }
 }
 
-export function figures({ stats, counters, output }: RunReport): string {
+export function figures({ stats, counters, output, cost, status }: RunReport): string {
   const {
     inputRecords,
     inputBytes = 0,
@@ -34,17 +35,19 @@ export function figures({ stats, counters, output }: RunReport): string {
     attempts,
     backups,
   } = stats;
+  const yet = status === 'succeeded' ? '' : ' (not published)';
   const rows = [
     ['read', `${showCount(inputRecords, 'record')}, ${showSize(inputBytes)}`],
-    ['wrote', `${showCount(outputRecords, 'record')}, ${showSize(outputBytes)}, to ${output}`],
+    ['wrote', `${showCount(outputRecords, 'record')}, ${showSize(outputBytes)}, to ${output}${yet}`],
   ];
   if (skippedRecords > 0)
-    rows.push(['skipped', `${showCount(skippedRecords, 'bad record')}, listed in ${joinUrl(output, SKIPPED)}`]);
+    rows.push(['skipped', `${showCount(skippedRecords, 'bad record')}, listed in ${joinUrl(output, SKIPPED)}${yet}`]);
   if (attempts > tasks)
     rows.push([
       'retried',
       `${showCount(attempts, 'attempt')} for ${showCount(tasks, 'task')}, with ${showCount(backups, 'backup')}`,
     ]);
+  if (cost) rows.push(['cost', showCost(cost)]);
   for (const [name, count] of Object.entries(counters)) rows.push([name, showCount(count)]);
   return columns(rows, '  ');
 }

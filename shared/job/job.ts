@@ -10,13 +10,13 @@ import type { JobSettings } from './settings.ts';
 /** How pairs are brought together by key. `K` and `V` are their types, and `Group` is what `reduce` gets as its key. */
 export interface ShuffleFields<K, V, Group> {
   /** Merges two values of one key, `a` being the earlier. It must be associative, and may change and return `a`. */
-  combine?: (a: NoInfer<V>, b: NoInfer<V>) => NoInfer<V>;
+  combine?: (a: V, b: V) => V;
   /** Secondary sort: the leading part of a tuple key. `partition` and `reduce` receive it in place of the key. */
-  groupBy?: (key: NoInfer<K>) => Group;
+  groupBy?: (key: K) => Group;
   /** `'desc'`, or a direction for each element of a tuple key. Default: ascending. */
   order?: KeyOrder;
   /** `'range'` makes the parts, in name order, totally sorted. Default: a stable hash of the key. */
-  partition?: 'hash' | 'range' | ((key: NoInfer<Group>, count: number) => number);
+  partition?: 'hash' | 'range' | ((key: Group, count: number) => number);
   /** The number of parts; 0 makes the job map-only. Default: chosen from the size of the input. */
   reducers?: number;
 }
@@ -44,8 +44,8 @@ export interface JobDefinition<Item, K, V, Group, OutKey, OutValue, Param extend
   setupReduce?: (context: TaskContext<NoInfer<Param>, NoInfer<Side>>) => ReduceState | Promise<ReduceState>;
   /** `values` can be walked once, and may exceed memory. Default: the `combine` fold, or else every pair as it is. */
   reduce?: (
-    key: NoInfer<Group>,
-    values: Iterable<NoInfer<V>>,
+    key: Group,
+    values: Iterable<V>,
     emit: Emit<OutKey, OutValue>,
     context: Context<NoInfer<Param>, NoInfer<Side>, NoInfer<ReduceState>>,
   ) => unknown;
@@ -63,6 +63,12 @@ export interface JobDefinition<Item, K, V, Group, OutKey, OutValue, Param extend
   rateLimit?: PerFunction;
 }
 
+/**
+ * `reduce` and `partition` take part in inference, since TypeScript checks an annotated function before it has
+ * looked at an inline `map`. This keeps them honest: only with a `groupBy` may they take another key than map's.
+ */
+type GroupedBy<K, Group> = Key extends K ? unknown : [K] extends [Group] ? unknown : { groupBy: unknown };
+
 /** Make the result the default export of a file. Annotate `map`'s `emit`, and the other types follow. */
 export function defineJob<
   Item = string,
@@ -76,7 +82,8 @@ export function defineJob<
   State = undefined,
   ReduceState = undefined,
 >(
-  definition: JobDefinition<Item, K, V, Group, OutKey, OutValue, Param, Side, State, ReduceState> & { reduce: unknown },
+  definition: JobDefinition<Item, K, V, Group, OutKey, OutValue, Param, Side, State, ReduceState> &
+    GroupedBy<K, Group> & { reduce: unknown },
 ): Job<Item, OutKey, OutValue>;
 export function defineJob<
   Item = string,
@@ -86,7 +93,9 @@ export function defineJob<
   Param extends string = string,
   Side = unknown,
   State = undefined,
->(definition: JobDefinition<Item, K, V, Group, K, V, Param, Side, State, undefined>): Job<Item, K, V>;
+>(
+  definition: JobDefinition<Item, K, V, Group, K, V, Param, Side, State, undefined> & GroupedBy<K, Group>,
+): Job<Item, K, V>;
 export function defineJob(definition: unknown): Job {
   checkJob(definition);
   return sealJob(compileJob(definition as UntypedJob), defineJob);

@@ -99,8 +99,11 @@ export function updateRun(ledger: Ledger, runId: string, change: (run: RunRecord
 
 /** Makes `changes` only if the run is still as `seen`, so that a driver which was overtaken changes nothing. */
 export function moveRun(ledger: Ledger, seen: RunRecord, changes: Partial<RunRecord>): Promise<RunRecord> {
-  const expected = JSON.stringify(seen);
-  return updateRun(ledger, seen.runId, (run) => (JSON.stringify(run) === expected ? { ...run, ...changes } : run));
+  return updateRun(ledger, seen.runId, (run) => (isUnchanged(run, seen) ? { ...run, ...changes } : run));
+}
+
+export function isUnchanged(run: RunRecord, seen: RunRecord): boolean {
+  return JSON.stringify(run) === JSON.stringify(seen);
 }
 
 /** Newest first. */

@@ -48,8 +48,12 @@ export interface Attempt extends Scope, Progress {
   token: string;
   backup: boolean;
   worker: string;
+  /** What a second of its invocation is billed as, in GB-seconds. */
+  gigabytes?: number;
   state: 'running' | 'committed' | 'overtaken' | Ending['state'];
   startedAt: number;
+  /** Later than `startedAt` once it has gone on from a checkpoint. */
+  invokedAt: number;
   /** Its last heartbeat, or its end. */
   seenAt: number;
   failure?: Failure;
@@ -128,6 +132,7 @@ export interface Applicant extends Scope {
   token: string;
   backup: boolean;
   worker: string;
+  gigabytes?: number;
 }
 
 /** Admits one first-line attempt at a time, and one backup beside it. A paused attempt is taken up again. */
@@ -143,12 +148,30 @@ export function register(record: TaskRecord, applicant: Applicant, now: number):
   } else {
     if (current.some((attempt) => attempt.state === 'running' && !attempt.backup)) return record;
     const paused = current.find(({ state }) => state === 'paused');
-    if (paused) return withAttempt(record, { ...paused, state: 'running', token, worker, seenAt: now, billed: false });
+    if (paused)
+      return withAttempt(record, {
+        ...paused,
+        state: 'running',
+        token,
+        worker,
+        invokedAt: now,
+        seenAt: now,
+        billed: false,
+      });
   }
   if (!hasBudget(record, applicant)) return record;
 
   const number = attemptCount(record) + 1;
-  const attempt: Attempt = { ...applicant, number, state: 'running', startedAt: now, seenAt: now, done: 0, bytes: 0 };
+  const attempt: Attempt = {
+    ...applicant,
+    number,
+    state: 'running',
+    startedAt: now,
+    invokedAt: now,
+    seenAt: now,
+    done: 0,
+    bytes: 0,
+  };
   const earlier = closeAttempts(record, 'abandoned', now, (other) => !inScope(other, applicant)).attempts;
   return { ...record, attempts: [...earlier, attempt].slice(-ATTEMPTS_KEPT), backups: record.backups + Number(backup) };
 }

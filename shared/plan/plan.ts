@@ -13,6 +13,10 @@ export interface Capacity {
   disk?: number;
   /** Milliseconds that one invocation may last. Default: no limit. */
   timeLimit?: number;
+  /** Bytes that each worker is billed for, its supervisor included. Default: `memory`. */
+  billedMemory?: number;
+  /** Where the workers are, on AWS. */
+  region?: string;
 }
 
 /** `folders` replaces only the folders that the new run writes to. */
@@ -40,9 +44,14 @@ export interface RunRequest {
   /** In milliseconds. */
   taskTimeout: number;
   backups: boolean;
+  /** In dollars. */
+  maxCost?: number;
   /** Overrules the planner's choice, for tests and measurements. */
   shuffle?: ShuffleLayout | 'merged';
 }
+
+/** What can be changed when a run is resumed, since it leaves the work that is committed as good as it was. */
+export type Amendments = Partial<Pick<RunRequest, 'skipBadRecords' | 'taskTimeout' | 'maxCost'>>;
 
 /** A byte range of an input file. */
 export interface Split extends Extent {
@@ -89,11 +98,19 @@ export interface Stage {
   output: StageOutput;
 }
 
+export interface ForeignInput {
+  bucket: string;
+  region: string;
+  bytes: number;
+}
+
 export interface Plan extends RunRequest {
   stages: Stage[];
   inputFiles: number;
   inputBytes: number;
   sideFiles: Record<string, StoredObject[]>;
+  /** Inputs that lie outside the workers' region, and so cost money to move. */
+  foreignInputs?: ForeignInput[];
   /** The hash of the `_SUCCESS` that planning found in the output, if it found one. */
   replaces?: string;
 }

@@ -1,10 +1,12 @@
 import { Refusal } from '../errors.ts';
 import { MAIN_INPUT } from '../job/program.ts';
+import { sumTallies } from '../ledger/tally.ts';
 import { AccessDenied, type Storage, type StoredObject } from '../storage/storage.ts';
+import { isS3, parseS3 } from '../storage/urls.ts';
 import { showCount } from '../units.ts';
 import { listInputs } from './inputs.ts';
 import { inspectOutput } from './output.ts';
-import type { Plan, RunRequest, SplitRow } from './plan.ts';
+import type { ForeignInput, Plan, RunRequest, SplitRow } from './plan.ts';
 import { inputNames } from './request.ts';
 import { MAX_REDUCERS } from './sizing.ts';
 import { MAX_TASKS } from './splits.ts';
@@ -51,6 +53,7 @@ async function plan(storage: Storage, request: RunRequest): Promise<Planned> {
       inputFiles: main.length,
       inputBytes: main.reduce((sum, { size }) => sum + size, 0),
       sideFiles: Object.fromEntries(description.sideInputs.map((name) => [name, files[name]])),
+      foreignInputs: await findForeign(storage, main, request.capacity.region),
       replaces: hash,
     },
     rows: stages.map(({ rows }) => rows),
@@ -61,4 +64,15 @@ async function plan(storage: Storage, request: RunRequest): Promise<Planned> {
 async function checkReadable(storage: Storage, files: StoredObject[]): Promise<void> {
   const first = files.find(({ size }) => size > 0);
   if (first) await storage.read(first.url, { start: 0, end: 1 });
+}
+
+async function findForeign(storage: Storage, files: StoredObject[], home?: string): Promise<ForeignInput[]> {
+  const stored = home ? files.filter(({ url }) => isS3(url)) : [];
+  const sizes = sumTallies(stored.map(({ url, size }) => ({ [parseS3(url).bucket]: size })));
+  const foreign: ForeignInput[] = [];
+  for (const [bucket, bytes] of Object.entries(sizes)) {
+    const region = await storage.regionOf(bucket);
+    if (region && region !== home) foreign.push({ bucket, region, bytes });
+  }
+  return foreign;
 }

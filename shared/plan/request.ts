@@ -8,7 +8,7 @@ import { MAIN_INPUT } from '../job/program.ts';
 import { refuseUnknownNames } from '../names.ts';
 import { isS3, parseS3 } from '../storage/urls.ts';
 import { MINUTE, parseDuration, parseSize } from '../units.ts';
-import type { Capacity, RunRequest } from './plan.ts';
+import type { Amendments, Capacity, RunRequest } from './plan.ts';
 
 /** What can be chosen for a run, on the command line, from code or in a stack. */
 export interface JobOptions {
@@ -33,6 +33,8 @@ export interface JobOptions {
   taskTimeout?: number | string;
   /** Default: as the job says, or else true. */
   backups?: boolean;
+  /** On a stack: the run stops once it has cost this many dollars. Default: no cap. */
+  maxCost?: number;
   /** How maps hand over their output. Every choice gives the same result. Default: chosen by the planner. */
   shuffle?: RunRequest['shuffle'];
 }
@@ -65,7 +67,6 @@ export function buildRequest(
   ) {
     throw new Refusal('A job with several stages cannot be run map-only.');
   }
-  const taskTimeout = options.taskTimeout === undefined ? description.taskTimeout : parseDuration(options.taskTimeout);
   return {
     format: FORMAT,
     runId,
@@ -80,10 +81,24 @@ export function buildRequest(
     },
     reducers,
     splitSize: options.splitSize === undefined ? undefined : parseSize(options.splitSize),
-    skipBadRecords: wholeNumber('skip-bad-records', options.skipBadRecords, 0) ?? 0,
-    taskTimeout: taskTimeout ?? DEFAULT_TASK_TIMEOUT,
+    skipBadRecords: 0,
+    taskTimeout: description.taskTimeout ?? DEFAULT_TASK_TIMEOUT,
+    ...amendmentsOf(options),
     backups: options.backups ?? description.backups,
     shuffle: options.shuffle,
+  };
+}
+
+export type ResumeOptions = Pick<JobOptions, keyof Amendments>;
+
+/** Only those that `options` gives. */
+export function amendmentsOf({ skipBadRecords, taskTimeout, maxCost }: ResumeOptions): Amendments {
+  if (maxCost !== undefined && !(maxCost > 0))
+    throw new Refusal('--max-cost must be a number of dollars, such as 2.50.');
+  return {
+    ...(skipBadRecords !== undefined && { skipBadRecords: wholeNumber('skip-bad-records', skipBadRecords, 0) }),
+    ...(taskTimeout !== undefined && { taskTimeout: parseDuration(taskTimeout) }),
+    ...(maxCost !== undefined && { maxCost }),
   };
 }
 

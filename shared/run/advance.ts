@@ -1,7 +1,8 @@
+import { billedTo } from '../cost/usage.ts';
 import type { Engine } from '../engine.ts';
 import { Refusal } from '../errors.ts';
 import { Failed } from '../failure.ts';
-import { moveRun, type RunRecord, type RunRef, type RunStatus, readRun } from '../ledger/run-record.ts';
+import { isUnchanged, moveRun, type RunRecord, type RunRef, type RunStatus, readRun } from '../ledger/run-record.ts';
 import { attemptCount, winnerOf } from '../ledger/task-record.ts';
 import type { Plan } from '../plan/plan.ts';
 import { planRun } from '../plan/planner.ts';
@@ -40,27 +41,49 @@ const MAX_COUNTERS = 1000;
  * Takes a run as far as it can go without running tasks: plan, prepare a stage, repair, publish, clean up. All of
  * its state is in the ledger, so it can be cut off anywhere and called again. It throws if a service fails.
  */
-export async function advanceRun(engine: Engine, ref: RunRef, options: AdvanceOptions = {}): Promise<Step> {
+export function advanceRun(engine: Engine, ref: RunRef, options: AdvanceOptions = {}): Promise<Step> {
+  return billedTo(engine, ref.runId, () => advance(engine, ref, options));
+}
+
+async function advance(engine: Engine, ref: RunRef, options: AdvanceOptions): Promise<Step> {
   const { until = Infinity } = options;
   let run = await readRun(engine.ledger, ref.runId);
-  for (;;) {
-    if (run.epoch !== ref.epoch || run.phase === 'over') return { next: 'end', status: run.status };
-    if (run.phase !== 'clean' && run.status !== 'running') {
-      await settleStopped(engine, run);
-      return { next: 'end', status: run.status };
-    }
+  while (isDriven(run, ref)) {
+    const before = run;
     try {
       const moved = await move(engine, run, options);
       if ('next' in moved) return moved;
       run = moved;
     } catch (error) {
-      if (error instanceof Failed) run = await stopRun(engine, ref, error.failure);
-      else if (error instanceof Refusal) {
-        run = await stopRun(engine, ref, { kind: run.phase === 'plan' ? 'refused' : 'input', message: error.message });
-      } else throw error;
+      run = await recover(engine, before, error);
     }
-    if (Date.now() > until || options.signal?.aborted) return { next: 'advance' };
+    // The run was cancelled or finished by another driver, whose clean-up may have missed what this one just wrote.
+    const wasOvertaken =
+      before.phase !== 'clean' && (run.phase === 'over' || (run.phase === 'clean' && run.epoch !== ref.epoch));
+    if (wasOvertaken) await tidy(engine, run, until);
+    if (isDriven(run, ref) && (Date.now() > until || options.signal?.aborted)) return { next: 'advance' };
   }
+  if (run.epoch === ref.epoch) await settleStopped(engine, run);
+  return { next: 'end', status: run.status };
+}
+
+function isDriven({ epoch, phase, status }: RunRecord, ref: RunRef): boolean {
+  return epoch === ref.epoch && (phase === 'clean' || (phase !== 'over' && status === 'running'));
+}
+
+/** Fails the run if `error` is a verdict on it. An error that comes of the run having moved on is no error. */
+async function recover(engine: Engine, before: RunRecord, error: unknown): Promise<RunRecord> {
+  const run = await readRun(engine.ledger, before.runId);
+  if (!isUnchanged(run, before)) return run;
+  if (run.phase === 'clean') throw error;
+  if (error instanceof Failed) return stopRun(engine, run, error.failure);
+  if (!(error instanceof Refusal)) throw error;
+  return stopRun(engine, run, { kind: run.phase === 'plan' ? 'refused' : 'input', message: error.message });
+}
+
+async function tidy(engine: Engine, run: RunRecord, until: number): Promise<boolean> {
+  if (run.stages.length > 0) await unlockOutput(engine, run);
+  return removeWork(engine, run, until);
 }
 
 async function move(engine: Engine, run: RunRecord, options: AdvanceOptions): Promise<RunRecord | Step> {
@@ -75,14 +98,11 @@ async function move(engine: Engine, run: RunRecord, options: AdvanceOptions): Pr
     return moveRun(ledger, run, { status: 'succeeded', phase: 'clean', endedAt: Date.now() });
   }
   if (run.phase === 'clean') {
-    if (run.status !== 'succeeded') {
-      await closeOpenAttempts(engine, run);
-      if (run.stages.length > 0) await unlockOutput(engine, run);
-    }
-    return (await removeWork(engine, run, options.until ?? Infinity)) ? moveRun(ledger, run, { phase: 'over' }) : run;
+    if (run.status !== 'succeeded') await closeOpenAttempts(engine, run);
+    return (await tidy(engine, run, options.until ?? Infinity)) ? moveRun(ledger, run, { phase: 'over' }) : run;
   }
 
-  const plan = await readPlan(engine, run.runId);
+  const plan = await readPlan(engine, run);
   try {
     if (run.phase === 'stages') return await moveStage(engine, plan, run, options.interruption);
     return await (run.phase === 'lock' ? lockOutput(engine, plan, run) : publishStep(engine, plan, run));

@@ -1,4 +1,5 @@
 // What the watcher makes of a stage: a pure function of its task records and the time.
+import { showDollars } from '../cost/prices.ts';
 import type { Timing } from '../engine.ts';
 import type { RunFailure } from '../ledger/run-record.ts';
 import {
@@ -25,6 +26,8 @@ export interface StageView {
   tasks: TaskRecord[];
   /** Bad records that earlier stages skipped. */
   skippedBefore: number;
+  /** What the run has cost so far, in dollars. Worked out only if it has a cap. */
+  spent?: number;
 }
 
 export interface Judgement {
@@ -41,7 +44,18 @@ export function backoff({ backoff }: Timing, failures: number): number {
 }
 
 /** Why the run cannot go on, if it cannot. */
-export function stageFailure({ plan, stage, scope, tasks, skippedBefore }: StageView): RunFailure | undefined {
+export function stageFailure({
+  plan,
+  stage,
+  scope,
+  tasks,
+  skippedBefore,
+  spent = 0,
+}: StageView): RunFailure | undefined {
+  if (spent > (plan.maxCost ?? Infinity)) {
+    const message = `The run has cost ${showDollars(spent)}, which is past its cap. To go on, resume it with a higher --max-cost.`;
+    return { kind: 'limit', message };
+  }
   for (const task of tasks) {
     const failure = finalFailure(task, scope);
     if (!failure) continue;

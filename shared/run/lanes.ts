@@ -20,21 +20,34 @@ const MAX_LANES = 2500;
 
 /** Lanes over `tasks`, which are in order, that keep close to `workers` busy and never more. */
 export function planLanes(tasks: number[], workers: number): Lanes {
-  const busy = Math.min(workers, tasks.length);
-  let lanesAtOnce = Math.ceil(busy / MAX_WIDTH);
-  // When everything fits at once, a short last lane wastes nothing. Otherwise equal lanes must fit under the cap.
-  const width = tasks.length <= workers ? Math.ceil(busy / lanesAtOnce) : Math.floor(busy / lanesAtOnce);
-  const perLane = Math.ceil(tasks.length / lanesAtOnce);
-  const length = Math.ceil(perLane / Math.ceil(perLane / (Math.floor(SHARD_SIZE / width) * width)) / width) * width;
+  if (tasks.length <= workers) {
+    const lanes = cut(tasks, () => MAX_WIDTH).map(({ count, ...range }) => ({ ...range, width: count }));
+    return { lanes, lanesAtOnce: lanes.length };
+  }
+  const lanesAtOnce = Math.ceil(workers / MAX_WIDTH);
+  const evenWidth = Math.floor(workers / lanesAtOnce);
+  // Lanes that all run together can use every worker. Those that take turns must be equal, to stay under the cap.
+  const widthOf = (lane: number): number => evenWidth + Number(lane < workers % lanesAtOnce);
+  const together = cut(tasks, (lane) => Math.ceil((tasks.length * widthOf(lane)) / workers));
+  if (together.length <= lanesAtOnce) {
+    const lanes = together.map(({ first, last }, lane) => ({ first, last, width: widthOf(lane) }));
+    return { lanes, lanesAtOnce: lanes.length };
+  }
+  const turns = Math.ceil(tasks.length / lanesAtOnce / SHARD_SIZE);
+  const inTurns = cut(tasks, () => Math.ceil(tasks.length / lanesAtOnce / turns));
+  return { lanes: inTurns.map(({ first, last }) => ({ first, last, width: evenWidth })), lanesAtOnce };
+}
 
-  const lanes: Lane[] = [];
+/** A range may span tasks that are committed: their invocations return at once. */
+function cut(tasks: number[], lengthOf: (lane: number) => number): { first: number; last: number; count: number }[] {
+  const ranges: { first: number; last: number; count: number }[] = [];
   for (const task of tasks) {
-    const lane = lanes.at(-1);
-    // A lane may span tasks that are committed: their invocations return at once.
-    if (lane && task - lane.first < length) lane.last = task;
-    else if (lanes.length < MAX_LANES) lanes.push({ first: task, last: task, width });
+    const range = ranges.at(-1);
+    if (range && range.count < lengthOf(ranges.length - 1) && task - range.first < SHARD_SIZE) {
+      range.last = task;
+      range.count++;
+    } else if (ranges.length < MAX_LANES) ranges.push({ first: task, last: task, count: 1 });
     else break;
   }
-  if (tasks.length <= workers) lanesAtOnce = lanes.length;
-  return { lanes, lanesAtOnce: Math.min(lanesAtOnce, lanes.length) };
+  return ranges;
 }

@@ -72,7 +72,12 @@ export async function settleStopped(engine: Engine, run: RunRecord): Promise<voi
 }
 
 /** Opens a new epoch of a stopped run for `driver`, which must then drive it. */
-export async function resumeRun(engine: Engine, seen: RunRecord, driver: Driver, options: ResumeOptions = {}): Promise<RunRecord> {
+export async function resumeRun(
+  engine: Engine,
+  seen: RunRecord,
+  driver: Driver,
+  options: ResumeOptions = {},
+): Promise<RunRecord> {
   const amendments = { ...seen.amendments, ...amendmentsOf(options) };
   const { runId, status, phase } = seen;
   if (status === 'running') throw new Refusal(`Run ${runId} is still running.`);

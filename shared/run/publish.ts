@@ -6,7 +6,8 @@ import type { Engine } from '../engine.ts';
 import { Refusal } from '../errors.ts';
 import { Failed } from '../failure.ts';
 import { FORMAT } from '../format-version.ts';
-import { moveRun, type RunRecord } from '../ledger/run-record.ts';
+import { hashOf } from '../hash.ts';
+import { moveRun, type RunRecord, readRun } from '../ledger/run-record.ts';
 import {
   type FoundOutput,
   inspectOutput,
@@ -19,7 +20,7 @@ import {
 } from '../plan/output.ts';
 import { counts, type Plan, taskName } from '../plan/plan.ts';
 import { planUrl } from '../plan/work-area.ts';
-import { readChecked, writeChecked } from '../storage/objects.ts';
+import { readChecked, readIfPresent, writeChecked } from '../storage/objects.ts';
 import { ObjectMissing } from '../storage/storage.ts';
 import { joinUrl } from '../storage/urls.ts';
 import { readProducts, type TaskProducts } from '../task/deliver.ts';
@@ -64,8 +65,16 @@ export async function publishStep(engine: Engine, plan: Plan, run: RunRecord): P
   const urlOf = (name: string): string => joinUrl(plan.output, name);
   const page = files.slice((run.published - 1) * FILES_PER_STEP, run.published * FILES_PER_STEP);
 
+  const success = Buffer.from(`${JSON.stringify(manifest, null, 2)}\n`);
+
   if (run.published === 0) {
-    if (plan.replaces) await storage.remove([urlOf(SUCCESS)]);
+    const found = await readIfPresent(storage, urlOf(SUCCESS));
+    if (found && hashOf(found) === plan.replaces) {
+      await storage.remove([urlOf(SUCCESS)]);
+      // A second driver may have published everything meanwhile, and then it was the new one that was removed.
+      const { published } = await readRun(ledger, run.runId);
+      if ((published - 1) * FILES_PER_STEP >= files.length) await storage.create(urlOf(SUCCESS), success);
+    }
   } else if (page.length > 0) {
     const show = ({ name, upload }: (typeof files)[number]): Promise<void> =>
       upload ? storage.completeUpload(upload).catch(explainLoss) : storage.write(urlOf(name), Buffer.alloc(0));
@@ -74,7 +83,7 @@ export async function publishStep(engine: Engine, plan: Plan, run: RunRecord): P
     if (skipped !== '') await storage.write(urlOf(SKIPPED), Buffer.from(skipped));
     await storage.remove(stale.map(urlOf));
     await storage.pruneFolders([...new Set(stale.flatMap(foldersOf))].map(urlOf));
-    await storage.write(urlOf(SUCCESS), Buffer.from(`${JSON.stringify(manifest, null, 2)}\n`));
+    await storage.write(urlOf(SUCCESS), success);
     return moveRun(ledger, run, { phase: 'unlock' });
   }
   return moveRun(ledger, run, { published: run.published + 1 });

@@ -27,6 +27,7 @@ const OPTION_NAMES = Object.keys({
   overwrite: true,
   taskTimeout: true,
   backups: true,
+  maxCost: true,
   shuffle: true,
   external: true,
   signal: true,

@@ -1,7 +1,7 @@
 import type { Engine } from '../engine.ts';
 import type { RunRecord } from '../ledger/run-record.ts';
 import type { Planned } from '../plan/planner.ts';
-import type { JobOptions } from '../plan/request.ts';
+import type { JobOptions, ResumeOptions } from '../plan/request.ts';
 import type { Stream } from '../task/worker.ts';
 import type { RunReport } from './report.ts';
 
@@ -26,7 +26,7 @@ export interface Runner {
   run(file: string, options: StartOptions): Promise<RunReport>;
   /** What `run` would do. It stores and spends nothing. */
   plan(file: string, options: StartOptions): Promise<Planned>;
-  resume(runId: string, options?: FollowOptions): Promise<RunReport>;
+  resume(runId: string, options?: ResumeOptions & FollowOptions): Promise<RunReport>;
   cancel(runId: string): Promise<RunReport>;
   /** By its id or the start of it. A run whose driver has died is marked as stopped first. */
   find(runId: string): Promise<RunRecord>;

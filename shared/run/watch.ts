@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
+import { billedTo, costSoFar } from '../cost/usage.ts';
 import type { Engine } from '../engine.ts';
 import { findRun, isAtStage, type RunRecord, type RunRef } from '../ledger/run-record.ts';
 import { endAttempt, heldBy, inScope, type TaskRecord, winnerOf } from '../ledger/task-record.ts';
@@ -34,17 +35,24 @@ export async function viewStage(
 ): Promise<StageView> {
   const { runId, epoch, stages } = run;
   const before = stages.slice(0, stage).map(({ totals }) => totals?.stats.skippedRecords ?? 0);
+  const plan = await readPlan(engine, run);
+  const tasks = await readTasks(engine.ledger, { runId, stage }, stages[stage].tasks, known);
   return {
-    plan: await readPlan(engine, runId),
+    plan,
     stage,
     scope: { epoch, generation: stages[stage].generation },
-    tasks: await readTasks(engine.ledger, { runId, stage }, stages[stage].tasks, known),
+    tasks,
     skippedBefore: before.reduce((sum, count) => sum + count, 0),
+    spent: plan.maxCost === undefined ? undefined : (await costSoFar(engine, run, tasks))?.dollars,
   };
 }
 
 /** Follows a round to its end. It ends silent attempts, replaces them, and starts backups. */
-export async function watchStage(engine: Engine, round: Round, options: WatchOptions): Promise<Verdict> {
+export function watchStage(engine: Engine, round: Round, options: WatchOptions): Promise<Verdict> {
+  return billedTo(engine, round.runId, () => watch(engine, round, options));
+}
+
+async function watch(engine: Engine, round: Round, options: WatchOptions): Promise<Verdict> {
   const { timing } = engine;
   const finishedShards = new Map<number, TaskRecord[]>();
   let lookedAt = Date.now();

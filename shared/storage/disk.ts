@@ -107,6 +107,8 @@ export class DiskStorage implements Storage {
     }
   }
 
+  async regionOf(): Promise<undefined> {}
+
   async fetch({ url, start, end, version }: Extent, _scratchFile: string, signal?: AbortSignal): Promise<Fetched> {
     signal?.throwIfAborted();
     const found = await this.head(url);

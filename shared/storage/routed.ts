@@ -29,6 +29,7 @@ export function openStorage(options: AdapterOptions = {}): Storage {
     },
     removeFolder: async (folder) => (await storageOf(folder)).removeFolder(folder),
     pruneFolders: (folders) => disk.pruneFolders(folders.filter((folder) => !isS3(folder))),
+    regionOf: async (bucket) => (await storageOf(`s3://${bucket}`)).regionOf(bucket),
     fetch: async (extent, scratchFile, signal) => (await storageOf(extent.url)).fetch(extent, scratchFile, signal),
     store: async (file, url, signal) => (await storageOf(url)).store(file, url, signal),
     beginUpload: async (url, owner, holding) => (await storageOf(url)).beginUpload(url, owner, holding),

@@ -69,6 +69,9 @@ export interface Storage {
   /** Removes each of `folders` that holds nothing. S3 has no folders, so there it does nothing. */
   pruneFolders(folders: string[]): Promise<void>;
 
+  /** The region of an S3 bucket, if that can be told. */
+  regionOf(bucket: string): Promise<string | undefined>;
+
   /** Makes `extent` readable on this machine: in place if it is on disk, else downloaded to `scratchFile`. */
   fetch(extent: Extent, scratchFile: string, signal?: AbortSignal): Promise<Fetched>;
   /** Moves a local file of any size to `url`. */

@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { billedGigabytes, takeUsage } from '../cost/usage.ts';
 import type { Engine } from '../engine.ts';
 import { Failed } from '../failure.ts';
 import { findRun, isAtStage, type RunRecord, type RunRef } from '../ledger/run-record.ts';
-import type { Tally } from '../ledger/tally.ts';
 import * as protocol from '../ledger/task-record.ts';
 import { type TaskRef, updateTask } from '../ledger/tasks.ts';
 import { taskName } from '../plan/plan.ts';
@@ -59,7 +59,13 @@ export async function runAttempt(
   const update = (change: Change): Promise<protocol.TaskRecord> =>
     updateTask(engine.ledger, call, (record) => change(record, Date.now()));
 
-  const applicant = { ...scope, token, backup: call.backup ?? false, worker: worker.name };
+  const applicant = {
+    ...scope,
+    token,
+    backup: call.backup ?? false,
+    worker: worker.name,
+    gigabytes: billedGigabytes(),
+  };
   const registered = await update((record, now) => protocol.register(record, applicant, now));
   const attempt = protocol.heldBy(registered, token);
   if (attempt?.state !== 'running') return outcomeOf(registered, scope);
@@ -85,7 +91,7 @@ export async function runAttempt(
 
   let finish: Change;
   try {
-    const plan = await readPlan(engine, call.runId);
+    const plan = await readPlan(engine, run);
     const print = (stream: Stream, text: string): void => {
       log.add(stream, text);
       options.print?.(taskName(plan.stages[call.stage], call.task), stream, text);
@@ -113,11 +119,7 @@ export async function runAttempt(
   }
   await log.save();
 
-  const usage: Tally | undefined = engine.meter && {
-    ...engine.meter.take(),
-    workerCalls: 1,
-    workerMilliseconds: Date.now() - startedAt,
-  };
+  const usage = takeUsage(engine, startedAt);
   // If this throws, the commit may or may not have happened, so the output stays for clean-up to judge.
   const record = await update((current, now) => protocol.addUsage(finish(current, now), token, usage));
   const { state } = record.attempts.find(({ number }) => number === attempt.number) ?? {};

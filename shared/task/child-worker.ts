@@ -93,8 +93,13 @@ export class ChildWorker implements Worker {
     rmSync(folder, { recursive: true, force: true });
     mkdirSync(folder, { recursive: true });
     writeFileSync(bundle, code);
-    if (this.#options.modules) symlinkSync(this.#options.modules, path.join(folder, 'node_modules'), 'junction');
+    linkModules(folder, this.#options.modules);
     this.#bundle = bundle;
     return bundle;
   }
+}
+
+/** Lets a bundle in `folder` import the packages in `modules`. */
+export function linkModules(folder: string, modules: string | undefined): void {
+  if (modules) symlinkSync(modules, path.join(folder, 'node_modules'), 'junction');
 }

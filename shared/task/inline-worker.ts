@@ -1,6 +1,5 @@
-import type { Program } from '../job/program.ts';
 import { executeOrder } from './child/execute.ts';
-import type { Runtime } from './child/node-task.ts';
+import type { Runtime } from './child/runtime.ts';
 import { PULSE, type TaskOrder, type TaskResult } from './order.ts';
 import type { JobCode, Supervision, Worker } from './worker.ts';
 
@@ -10,10 +9,9 @@ export class InlineWorker implements Worker {
   readonly scratch: string;
   readonly #runtime: Runtime;
 
-  /** `bundle` is the file that `program` was loaded from, if it was bundled. */
-  constructor(scratch: string, program: Program, bundle?: string) {
+  constructor(scratch: string, runtime: Pick<Runtime, 'program' | 'bundle' | 'observer'>) {
     this.scratch = scratch;
-    this.#runtime = { program, bundle, pulse: new Float64Array(PULSE.length) };
+    this.#runtime = { ...runtime, pulse: new Float64Array(PULSE.length) };
   }
 
   async execute(_job: JobCode, order: TaskOrder, supervision: Supervision): Promise<TaskResult> {

@@ -1,13 +1,14 @@
 import { existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs';
-import { hostname } from 'node:os';
+import { availableParallelism, hostname } from 'node:os';
 import path from 'node:path';
 import { type Engine, LOCAL_TIMING } from '../../engine.ts';
 import { DiskLedger } from '../../ledger/disk.ts';
 import { type Driver, findRun, type RunRecord, readRun, resolveRunId, updateRun } from '../../ledger/run-record.ts';
 import { KEPT_FOR } from '../../ledger/update.ts';
+import type { Capacity } from '../../plan/plan.ts';
 import { resolveUrl } from '../../plan/request.ts';
 import { openStorage } from '../../storage/routed.ts';
-import { DAY } from '../../units.ts';
+import { DAY, MB } from '../../units.ts';
 import { advanceRun } from '../advance.ts';
 import { isExpired, stopRun } from '../lifecycle.ts';
 
@@ -34,6 +35,10 @@ export function makeHome({ home }: Engine): void {
 
 export function scratchOf({ home }: Engine, runId: string): string {
   return path.join(home, 'scratch', runId);
+}
+
+export function localCapacity(): Capacity {
+  return { place: 'local', workers: availableParallelism(), memory: 512 * MB };
 }
 
 export function thisProcess(): Driver {

@@ -1,28 +1,31 @@
 import { existsSync } from 'node:fs';
-import { availableParallelism } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Refusal } from '../../errors.ts';
 import { type RunRecord, readRun } from '../../ledger/run-record.ts';
-import type { Capacity } from '../../plan/plan.ts';
 import { type Planned, planRun } from '../../plan/planner.ts';
-import { newRunId } from '../../plan/request.ts';
+import { newRunId, type ResumeOptions } from '../../plan/request.ts';
 import { readRequest, storePlan, storeRequest } from '../../plan/work-area.ts';
 import { isWithin } from '../../storage/urls.ts';
-import { MB, SECOND } from '../../units.ts';
+import { SECOND } from '../../units.ts';
 import { cancelRun, recordRun, resumeRun } from '../lifecycle.ts';
 import { type RunReport, reportRun } from '../report.ts';
 import type { FollowOptions, Runner, StartOptions } from '../runner.ts';
 import { driveRun } from './drive.ts';
-import { expireOldRuns, findLocalRun, type LocalEngine, makeHome, openHome, scratchOf, thisProcess } from './home.ts';
+import {
+  expireOldRuns,
+  findLocalRun,
+  type LocalEngine,
+  localCapacity,
+  makeHome,
+  openHome,
+  scratchOf,
+  thisProcess,
+} from './home.ts';
 import { loadJob, printToStderr } from './load-job.ts';
 import { findModules, LocalWorkers } from './workers.ts';
 
 const PROGRESS_EVERY = 200;
 const STOP_WAIT = 3 * SECOND;
-
-export function localCapacity(): Capacity {
-  return { place: 'local', workers: availableParallelism(), memory: 512 * MB };
-}
 
 /** Runs jobs on this machine's cores. */
 export class LocalRunner implements Runner {
@@ -55,8 +58,8 @@ export class LocalRunner implements Runner {
     });
   }
 
-  async resume(runId: string, options: FollowOptions = {}): Promise<RunReport> {
-    const run = await resumeRun(this.engine, await this.find(runId), thisProcess());
+  async resume(runId: string, options: ResumeOptions & FollowOptions = {}): Promise<RunReport> {
+    const run = await resumeRun(this.engine, await this.find(runId), thisProcess(), options);
     const modules = run.status === 'running' ? (await readRequest(this.engine, run.runId)).job.modules : undefined;
     return this.#withWorkers(run.runId, modules, (workers) => this.#drive(run, workers, options));
   }

@@ -6,7 +6,7 @@ export interface Course {
   /** Calls up to this one are passed over: an earlier invocation or scout has made them. */
   readonly after: number;
   /** Set only while a pause is possible, so that other tasks pay nothing for it. */
-  readonly isPauseDue: (() => boolean) | undefined;
+  isPauseDue?: () => boolean;
   report(): void;
 }
 

@@ -10,7 +10,8 @@ import { MB } from '../../units.ts';
 import { PULSE, type TaskHost, type TaskOrder, type TaskOutput, type TaskResult } from '../order.ts';
 import { explain } from './explain.ts';
 import { HostedFile } from './input-file.ts';
-import { type Runtime, runNode } from './node-task.ts';
+import { runNode } from './node-task.ts';
+import type { Runtime } from './runtime.ts';
 import { rulesOf, type Workspace } from './sinks.ts';
 
 /** What Node and its young heap take before any data. */

@@ -5,6 +5,9 @@ import { serviceFailure } from '../service-failure.ts';
 import { ReaderFailed } from './records.ts';
 import { userLines } from './user-lines.ts';
 
+/** How a package fails that looks beside itself, for native code or data, once it has been bundled. */
+const NEEDS_OWN_FOLDER = /^(__dirname|__filename) is not defined|^Cannot find module/;
+
 /** Thrown in place of ending the process, so that the record and the line are known. */
 export class ExitCalled extends Error {}
 
@@ -23,5 +26,8 @@ export function explain(error: unknown, bundle: string | undefined): Failure {
   const known = serviceFailure(error);
   if (known.kind !== 'service') return known;
   const cause = error.cause instanceof Error ? `, caused by ${error.cause.name}: ${error.cause.message}` : '';
-  return { kind: 'error', message: `${error.name}: ${error.message}${cause}`, ...lines };
+  const advice = NEEDS_OWN_FOLDER.test(error.message)
+    ? '. If a package needs its own files, load it with --external NAME'
+    : '';
+  return { kind: 'error', message: `${error.name}: ${error.message}${cause}${advice}`, ...lines };
 }

@@ -8,10 +8,12 @@ import { SECOND } from '../../units.ts';
 import { PULSE, type TaskHost } from '../order.ts';
 import { executeOrder } from './execute.ts';
 import { ExitCalled, explain } from './explain.ts';
-import type { Runtime } from './node-task.ts';
 import type { Answer, FromChild, ToChild } from './protocol.ts';
+import type { Runtime } from './runtime.ts';
 
 const LOOSE_ENDS_WAIT = SECOND;
+/** What talking to the supervisor and the watchdog keeps active. */
+const OWN_RESOURCES = /Pipe|WriteWrap|MessagePort|Worker|Immediate/;
 
 const shared = new SharedArrayBuffer(PULSE.length * Float64Array.BYTES_PER_ELEMENT);
 new Worker(new URL('./watchdog.js', import.meta.url), { workerData: shared, execArgv: [] }).unref();
@@ -40,13 +42,20 @@ const host: TaskHost = {
 
 /** Work that user code started and did not await may still emit. That has to fail the task, not vanish. */
 function watchLooseEnds(): () => Promise<void> {
-  const before = process.getActiveResourcesInfo().length;
+  const before = countUnderWay();
   return async () => {
     const deadline = Date.now() + LOOSE_ENDS_WAIT;
     await nextTurn();
-    // The timer that has just fired is still counted.
-    while (process.getActiveResourcesInfo().length > before + 1 && Date.now() < deadline) await sleep(5);
+    while (countUnderWay() > before && Date.now() < deadline) {
+      await sleep(5);
+      // Until the next turn, the timer that has just fired still counts.
+      await nextTurn();
+    }
   };
+}
+
+function countUnderWay(): number {
+  return process.getActiveResourcesInfo().filter((kind) => !OWN_RESOURCES.test(kind)).length;
 }
 
 async function answer(message: Exclude<ToChild, { type: 'fetched' }>): Promise<Answer> {

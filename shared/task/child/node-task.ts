@@ -1,11 +1,10 @@
 import { InputError } from '../../errors.ts';
 import { Failed, type Failure, isPermanent } from '../../failure.ts';
-import type { Program } from '../../job/program.ts';
 import type { Tally } from '../../ledger/tally.ts';
 import { bytesOf } from '../../plan/splits.ts';
 import { DamagedSegment } from '../../shuffle/groups.ts';
 import { SECOND } from '../../units.ts';
-import type { TaskHost, TaskOrder, TaskResult } from '../order.ts';
+import type { TaskHost, TaskOrder, TaskOutput, TaskResult } from '../order.ts';
 import { Calls } from './calls.ts';
 import { type Course, runDirectly } from './direct-loop.ts';
 import { NO_EFFECTS, recording } from './effects.ts';
@@ -16,22 +15,13 @@ import { MapWork } from './map-work.ts';
 import { readRecords } from './records.ts';
 import { ReduceWork } from './reduce-work.ts';
 import { Results } from './results.ts';
+import type { Runtime } from './runtime.ts';
 import { loadSideInputs } from './side-inputs.ts';
 import type { Workspace } from './sinks.ts';
 import { checkSkipped } from './skipped.ts';
 import type { Work } from './work.ts';
 
-/** The process that a task runs in. */
-export interface Runtime {
-  program: Program;
-  /** The file that `program` was loaded from. */
-  bundle?: string;
-  pulse: Float64Array;
-  /** The calls of the task in hand, for whoever has to interrupt them. */
-  calls?: Calls;
-  /** Notes what is under way in the process, and gives a function that waits for what has been started since. */
-  watchLooseEnds?: () => () => Promise<void>;
-}
+const REPORT_EVERY = SECOND / 2;
 
 /** What a teardown meets when its task pauses: the state behind anything that it emits would not carry over. */
 const NO_STATE_TO_KEEP = recording(() => {
@@ -48,78 +38,74 @@ export async function runNode(
   host: TaskHost,
   space: Workspace,
 ): Promise<TaskResult> {
-  const { program } = runtime;
-  const node = program.nodes[order.node];
-  const { pausing, skipping } = order;
-  const scouting = skipping.scoutFrom !== undefined;
-  const side = await loadSideInputs(program, order, host, space.tick);
+  const { setup, teardown, concurrency = 1 } = runtime.program.nodes[order.node];
+  const { scoutFrom } = order.skipping;
+  const scouting = scoutFrom !== undefined;
+  const after = scouting ? scoutFrom - 1 : (order.pausing?.calls ?? 0);
+  const side = await loadSideInputs(runtime.program, order, host, space.tick);
   const looseEnds = runtime.watchLooseEnds?.();
 
-  const results = await Results.open(program, order, space);
-  const journal = pausing && !scouting ? new Journal(pausing, results, space) : undefined;
+  const results = await Results.open(runtime, order, space);
+  const journal = order.pausing && !scouting ? new Journal(order.pausing, results, space) : undefined;
   const calls = new Calls(order, side, scouting ? scoutEffects(order) : (journal?.effects ?? results));
   runtime.calls = calls;
   let work: Work | undefined;
-  let reportedAt = Date.now();
-  const course: { -readonly [Name in keyof Course]: Course[Name] } = {
-    after: skipping.scoutFrom === undefined ? (pausing?.calls ?? 0) : skipping.scoutFrom - 1,
-    isPauseDue:
-      journal &&
-      (() => {
-        const verdict = journal.verdict();
-        if (verdict === 'unneeded') {
-          calls.effects = results;
-          course.isPauseDue = undefined;
-        }
-        return verdict === 'pause';
-      }),
-    report: () => {
-      if (!work || Date.now() - reportedAt < SECOND / 2) return;
-      reportedAt = Date.now();
-      host.report({ counters: results.counters(), stats: statsOf(order, work, results) });
-    },
-  };
-
   try {
-    const { setup, teardown } = node;
     // Setup runs again in each invocation, and counts in the first.
-    if (setup)
-      calls.state = await calls.once(({ context }) => setup(context), course.after > 0 ? NO_EFFECTS : undefined);
-    work = openWork(runtime, order, host, space, calls, course.after);
-    const width = scouting ? 1 : (node.concurrency ?? 1);
-    const finished =
-      order.careful || order.interval || width > 1
-        ? await runGuarded(work, calls, course, {
-            order,
-            width,
-            space,
-            sink: results.sink,
-            explain: explainer(runtime),
-          })
-        : await runDirectly(work, calls, course);
-    if (teardown)
-      await calls.once(({ emit, context }) => teardown(emit, context), finished ? undefined : NO_STATE_TO_KEEP);
+    const setupEffects = after > 0 ? NO_EFFECTS : undefined;
+    calls.state = await calls.once(({ context }) => setup?.(context), setupEffects);
+    work = openWork(runtime, order, host, space, calls, after);
+    const course: Course = { after, report: reporter(order, work, results, host) };
+    if (journal) pauseBy(journal, course, calls, results);
+    const width = scouting ? 1 : concurrency;
+    const guards = { order, width, space, sink: results.sink, explain: explainer(runtime) };
+    const isGuarded = order.careful || order.interval !== undefined || width > 1;
+    const finished = await (isGuarded ? runGuarded(work, calls, course, guards) : runDirectly(work, calls, course));
+    await calls.once(({ emit, context }) => teardown?.(emit, context), finished ? undefined : NO_STATE_TO_KEEP);
     await looseEnds?.();
     calls.end();
 
     if (journal && !finished) return { ended: 'paused', calls: work.calls, journal: journal.save().path };
     journal?.catchUp();
     const output = await results.finish();
-    const stats = { ...output.stats, ...statsOf(order, work, results) };
-    if (order.output.to !== 'sample') return { ended: 'finished', output: { ...output, stats } };
-    const bytes = order.input.from === 'splits' && 'splits' in order.input.row ? bytesOf(order.input.row.splits) : 0;
-    const note = { keys: output.note as string, weight: bytes > 0 ? bytes / (work.calls || 1) : 1 };
-    return { ended: 'finished', output: { ...output, note, skipped: [], counters: {}, stats: {} } };
+    if (order.output.to === 'sample') return { ended: 'finished', output: asSample(output, order, work) };
+    return { ended: 'finished', output: { ...output, stats: { ...output.stats, ...statsOf(order, work, results) } } };
   } catch (thrown) {
     const error = calls.fault ?? thrown;
     if (error instanceof DamagedSegment) throw error;
-    const failure = explain(error, runtime.bundle);
+    const failure = explainAndTell(runtime, error);
     throw new Failed(error instanceof Failed || error === calls.fault ? failure : { ...work?.place(), ...failure });
   } finally {
     work?.close();
     journal?.close();
     results.sink.close();
   }
+}
+
+function pauseBy(journal: Journal, course: Course, calls: Calls, results: Results): void {
+  course.isPauseDue = () => {
+    const verdict = journal.verdict();
+    if (verdict === 'unneeded') {
+      calls.effects = results;
+      course.isPauseDue = undefined;
+    }
+    return verdict === 'pause';
+  };
+}
+
+function reporter(order: TaskOrder, work: Work, results: Results, host: TaskHost): () => void {
+  let reportedAt = Date.now();
+  return () => {
+    if (Date.now() - reportedAt < REPORT_EVERY) return;
+    reportedAt = Date.now();
+    host.report({ counters: results.counters(), stats: statsOf(order, work, results) });
+  };
+}
+
+/** A sample counts for as much of the input as each of its records stands for, and adds nothing to the answer. */
+function asSample({ note }: TaskOutput, order: TaskOrder, work: Work): TaskOutput {
+  const weight = inputBytesOf(order) / (work.calls || 1) || 1;
+  return { note: { keys: note as string, weight }, files: [], skipped: [], counters: {}, stats: {} };
 }
 
 function openWork(
@@ -156,18 +142,26 @@ function scoutEffects({ skipping }: TaskOrder): ReturnType<typeof recording> {
 }
 
 /** Only a failure of user code makes a record bad. */
-function explainer({ bundle }: Runtime): (error: unknown) => Failure {
+function explainer(runtime: Runtime): (error: unknown) => Failure {
   return (error) => {
-    const failure = explain(error, bundle);
+    const failure = explainAndTell(runtime, error);
     if (isPermanent(failure) && !(error instanceof InputError)) throw new Failed(failure);
     return failure;
   };
 }
 
-function statsOf({ input }: TaskOrder, work: Work, results: Results): Tally {
-  if (input.from !== 'splits') {
+function explainAndTell({ observer, bundle }: Runtime, error: unknown): Failure {
+  if (!(error instanceof Failed)) observer?.threw?.(error);
+  return explain(error, bundle);
+}
+
+function statsOf(order: TaskOrder, work: Work, results: Results): Tally {
+  if (order.input.from !== 'splits') {
     return { reduceInputKeys: work.calls, reduceInputRecords: work.records, reduceOutputRecords: results.emitted };
   }
-  const inputBytes = 'splits' in input.row ? bytesOf(input.row.splits) : 0;
-  return { inputRecords: work.records, inputBytes, mapOutputRecords: results.emitted };
+  return { inputRecords: work.records, inputBytes: inputBytesOf(order), mapOutputRecords: results.emitted };
+}
+
+function inputBytesOf({ input }: TaskOrder): number {
+  return input.from === 'splits' && 'splits' in input.row ? bytesOf(input.row.splits) : 0;
 }

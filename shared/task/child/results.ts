@@ -3,12 +3,12 @@ import { clip, Failed } from '../../failure.ts';
 import type { RowWriter, Writer } from '../../formats/writer.ts';
 import { writers } from '../../formats/writers.ts';
 import { NAME, NAME_ADVICE } from '../../job/check.ts';
-import type { Program } from '../../job/program.ts';
 import type { Tally } from '../../ledger/tally.ts';
 import { unknownName } from '../../names.ts';
 import type { SkippedRecord, TaskOrder, TaskOutput } from '../order.ts';
 import type { Effects } from './effects.ts';
 import { PartFiles } from './part-files.ts';
+import type { Observer, Runtime } from './runtime.ts';
 import { openSink, partName, type Sink, type Workspace } from './sinks.ts';
 import { checkSkipped } from './skipped.ts';
 
@@ -20,15 +20,17 @@ export class Results implements Effects {
   readonly sink: Sink;
   emitted = 0;
   readonly #order: TaskOrder;
+  readonly #observer: Observer | undefined;
   readonly #files: PartFiles;
   readonly #declaredSides: string[] | undefined;
   readonly #sides = new Map<string, { rows: RowWriter<unknown, unknown>; count: number }>();
   readonly #counters = new Map<string, { total: number }>();
   readonly #skipped: SkippedRecord[] = [];
 
-  static async open(program: Program, order: TaskOrder, space: Workspace): Promise<Results> {
+  static async open(runtime: Runtime, order: TaskOrder, space: Workspace): Promise<Results> {
+    const { program } = runtime;
     const files = new PartFiles(order.scratch);
-    const results = new Results(program, order, files, await openSink(program, order, files, space));
+    const results = new Results(runtime, order, files, await openSink(program, order, files, space));
     // Now, because opening may be async and `emit` is not.
     for (const [name, writer] of Object.entries(program.sideOutputs ?? {})) {
       results.#sides.set(name, { rows: await results.#openSide(name, writer as Writer), count: 0 });
@@ -36,9 +38,10 @@ export class Results implements Effects {
     return results;
   }
 
-  private constructor(program: Program, order: TaskOrder, files: PartFiles, sink: Sink) {
+  private constructor({ program, observer }: Runtime, order: TaskOrder, files: PartFiles, sink: Sink) {
     this.sink = sink;
     this.#order = order;
+    this.#observer = observer;
     this.#files = files;
     this.#declaredSides = program.sideOutputs && Object.keys(program.sideOutputs);
   }
@@ -46,6 +49,7 @@ export class Results implements Effects {
   emit(key: unknown, value: unknown): void {
     this.sink.add(key, value);
     this.emitted++;
+    this.#observer?.emitted?.(key, value);
   }
 
   emitSide(name: string, key: unknown, value: unknown): void {
@@ -58,6 +62,7 @@ export class Results implements Effects {
     }
     side.rows.write(key, value);
     side.count++;
+    this.#observer?.emitted?.(key, value, name);
   }
 
   count(name: string, amount: number): void {
@@ -91,7 +96,7 @@ export class Results implements Effects {
     }
     const isUsed = (name: string): boolean =>
       !name.startsWith('_side/') || !!this.#sides.get(name.split('/')[1])?.count;
-    const files = this.#order.output.to === 'sample' ? [] : this.#files.finish().filter(({ name }) => isUsed(name));
+    const files = this.#files.finish().filter(({ name }) => isUsed(name));
     const outputBytes = files.reduce((sum, { name, bytes }) => sum + (name.startsWith('_side/') ? 0 : bytes), 0);
     return {
       ...output,

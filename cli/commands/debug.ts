@@ -1,0 +1,60 @@
+import { existsSync } from 'node:fs';
+import { inspect } from 'node:util';
+import type { Command } from 'commander';
+import { Refusal } from '../../shared/errors.ts';
+import type { DebugListener } from '../../shared/run/debug.ts';
+import { openRunner } from '../../shared/run/run.ts';
+import { FIXED_ENVIRONMENT } from '../../shared/task/child-process.ts';
+import { showCount } from '../../shared/units.ts';
+import { addCommand, type JobFlags, startOptions, wholeNumber, withJobFlags } from '../options.ts';
+import { columns, printable } from '../terminal/text.ts';
+
+interface DebugFlags extends JobFlags {
+  job?: string;
+  show: number;
+  inspectBrk?: true | number;
+}
+
+export function addDebug(program: Command): void {
+  const summary = "replay a task of a run, or run some of a job's tasks, in this process";
+  const example = 'debug 7f3a9c map-12 --inspect-brk\n  windrow debug word-count.ts map-0 reduce-0 --input books';
+  withJobFlags(addCommand(program, 'debug <run-or-job> [tasks...]', summary, example))
+    .option('--stack <name>', 'the stack that the run was on')
+    .option('--job <file>', "replay with this file in place of the run's own code, to try a fix")
+    .option('--show <n>', 'how many of the pairs that each task emits to print', wholeNumber, 10)
+    .option('--inspect-brk [port]', 'wait for a debugger before starting (default port: 9229)', wholeNumber)
+    .action(async (target: string, tasks: string[], flags: DebugFlags) => {
+      Object.assign(process.env, FIXED_ENVIRONMENT);
+      const { debugJob, replayTask } = await import('../../shared/run/debug.ts');
+      if (flags.inspectBrk !== undefined) {
+        (await import('node:inspector')).open(flags.inspectBrk === true ? 9229 : flags.inspectBrk, '127.0.0.1', true);
+      }
+      const listener = printingListener(flags.show);
+      if (/\.[cm]?[jt]sx?$/.test(target) || existsSync(target))
+        return debugJob(target, tasks, startOptions(flags), listener);
+
+      const runner = await openRunner(flags);
+      const run = await runner.find(target);
+      const chosen = tasks.length > 0 ? tasks : [run.failure?.task ?? []].flat();
+      if (chosen.length === 0) throw new Refusal(`Name the task to replay: windrow debug ${target} map-0`);
+      for (const task of chosen) await replayTask(runner.engine, run, task, { ...flags, file: flags.job }, listener);
+    });
+}
+
+function printingListener(most: number): DebugListener {
+  let emitted = 0;
+  return {
+    emitted: (key, value, side) => {
+      if (++emitted > most) return;
+      const pair = (value === undefined ? [key] : [key, value]).map((item) => inspect(item, { breakLength: Infinity }));
+      console.log(printable(`${side ? `${side}: ` : ''}${pair.join('\t')}`));
+    },
+    finished: (task, { counters }) => {
+      const rows = Object.entries(counters).map(([name, count]) => [name, showCount(count)]);
+      console.error(
+        `${task} finished, and emitted ${showCount(emitted, 'pair')}.${rows.length > 0 ? `\n${columns(rows, '  ')}` : ''}`,
+      );
+      emitted = 0;
+    },
+  };
+}

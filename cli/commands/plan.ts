@@ -1,0 +1,70 @@
+import type { Command } from 'commander';
+import { type Estimate, estimateRun } from '../../shared/cost/estimate.ts';
+import { PRICES, showCost, showDollars } from '../../shared/cost/prices.ts';
+import type { Plan } from '../../shared/plan/plan.ts';
+import type { Planned } from '../../shared/plan/planner.ts';
+import { openRunner } from '../../shared/run/run.ts';
+import { GB, showCount, showDuration, showSize } from '../../shared/units.ts';
+import { printJson } from '../exit.ts';
+import { addCommand, type JobFlags, startOptions, withCommonFlags, withJobFlags } from '../options.ts';
+import { columns } from '../terminal/text.ts';
+
+const SPLITS_SHOWN = 5;
+
+export function addPlan(program: Command): void {
+  const example = 'plan word-count.ts --input s3://data/books --output s3://data/counts --stack Windrow';
+  const command = addCommand(program, 'plan <job>', 'show what a run would do and cost, and run nothing', example);
+  withCommonFlags(withJobFlags(command)).action(async (file: string, flags: JobFlags) => {
+    const planned = await (await openRunner(flags)).plan(file, startOptions(flags));
+    const estimate = estimateRun(planned);
+    const { inputFiles, inputBytes, foreignInputs, capacity } = planned.plan;
+    const splits = splitsOf(planned);
+    if (flags.json)
+      printJson({ inputFiles, inputBytes, foreignInputs, workers: capacity.workers, ...estimate, splits });
+    else console.log(describe(planned.plan, estimate, splits));
+  });
+}
+
+interface PlannedSplit {
+  task: string;
+  path: string;
+  start: number;
+  end: number;
+}
+
+function splitsOf({ plan, rows }: Planned): PlannedSplit[] {
+  return plan.stages.flatMap(({ name, output }, stage) => {
+    const own = output.to === 'survey' || output.to === 'sample' ? [] : (rows[stage] ?? []);
+    return own.flatMap((row, task) =>
+      'splits' in row
+        ? row.splits.map(({ url, start, end }) => ({ task: `${name}-${task}`, path: url, start, end }))
+        : [],
+    );
+  });
+}
+
+function describe(plan: Plan, { stages, milliseconds, cost }: Estimate, splits: PlannedSplit[]): string {
+  const { inputFiles, inputBytes, capacity, foreignInputs = [] } = plan;
+  const whole = (count = 0): string => showCount(Math.round(count));
+  const table = stages.map(({ name, tasks, bytes, milliseconds, usage }) => [
+    ...[name, showCount(tasks), showSize(bytes), showDuration(milliseconds)],
+    ...(cost ? [whole(usage.s3Reads), whole(usage.s3Writes)] : []),
+  ]);
+  const first = splits
+    .slice(0, SPLITS_SHOWN)
+    .map(({ task, path, start, end }) => [task, path, `bytes ${start}–${end}`]);
+  const more =
+    splits.length > SPLITS_SHOWN ? `\n  … and ${showCount(splits.length - SPLITS_SHOWN)} more, which --json lists` : '';
+  return [
+    `${showCount(inputFiles, 'file')}, ${showSize(inputBytes)}, on up to ${showCount(capacity.workers, 'worker')}`,
+    ...(first.length > 0 ? [columns(first, '  ') + more] : []),
+    '',
+    columns([['STAGE', 'TASKS', 'READS', 'TIME', ...(cost ? ['S3 GETS', 'S3 PUTS'] : [])], ...table]),
+    '',
+    ...foreignInputs.map(({ bucket, region, bytes }) => {
+      const dollars = showDollars((bytes / GB) * PRICES.transfer.crossRegionGb);
+      return `s3://${bucket} is in ${region}, not the stack's region. Moving its ${showSize(bytes)} adds ${dollars}.`;
+    }),
+    `About ${showDuration(milliseconds)}${cost ? ` and ${showCost(cost)}` : ''}, if the job is as quick as a word count.`,
+  ].join('\n');
+}

@@ -1,0 +1,155 @@
+// Runs tasks one after another in this process, where breakpoints work. Nothing is published.
+import { writeFileSync } from 'node:fs';
+import path from 'node:path';
+import type { Engine } from '../engine.ts';
+import { Refusal } from '../errors.ts';
+import { type Failure, showCause, showPlace } from '../failure.ts';
+import { bundleJob } from '../job/bundle.ts';
+import { loadProgram } from '../job/load.ts';
+import { type RunRecord, readRun } from '../ledger/run-record.ts';
+import { attemptCount } from '../ledger/task-record.ts';
+import { readTask } from '../ledger/tasks.ts';
+import { unknownName } from '../names.ts';
+import { taskName } from '../plan/plan.ts';
+import type { JobOptions } from '../plan/request.ts';
+import { bundleUrl, readPlan } from '../plan/work-area.ts';
+import { runAttempt } from '../task/attempt.ts';
+import type { Observer, Runtime } from '../task/child/runtime.ts';
+import { linkModules } from '../task/child-worker.ts';
+import { InlineWorker } from '../task/inline-worker.ts';
+import type { TaskOutput } from '../task/order.ts';
+import { perform } from '../task/perform.ts';
+import { serviceFailure } from '../task/service-failure.ts';
+import { advanceRun } from './advance.ts';
+import { openHome } from './local/home.ts';
+import { beginInlineRun, inTemporaryFolder } from './local/inline-run.ts';
+import { findModules } from './local/workers.ts';
+
+export interface DebugListener extends Observer {
+  finished(task: string, output: TaskOutput): void;
+}
+
+interface TaskId {
+  stage: number;
+  task: number;
+}
+
+/** Replays one task of a run that has kept its work. With `file`, it runs that job in place of the run's own. */
+export function replayTask(
+  engine: Engine,
+  run: RunRecord,
+  name: string,
+  { file, external }: { file?: string; external?: string[] },
+  listener: DebugListener,
+): Promise<void> {
+  if (run.phase === 'clean' || run.phase === 'over' || run.phase === 'plan') {
+    throw new Refusal(
+      `Run ${run.runId} has no work to replay. Run the job's tasks afresh: windrow debug JOB --input PATH`,
+    );
+  }
+  const id = findTask(run, name);
+  if (!run.stages[id.stage].ready) throw new Refusal(`The run has not got as far as ${name}.`);
+  return inTemporaryFolder(async (folder) => {
+    const plan = await readPlan(engine, run);
+    const code = file
+      ? (await bundleJob(file, { external })).code
+      : await engine.storage.read(bundleUrl(engine.home, plan));
+    const modules = findModules(file ?? 'job', external) ?? plan.job.modules;
+    await performAlone(
+      engine,
+      run,
+      id,
+      new InlineWorker(folder, { ...(await load(folder, code, modules)), observer: listener }),
+      listener,
+    );
+  });
+}
+
+/** Runs the tasks called `names`, and whatever they read. With none, it runs the whole of the last stage. */
+export function debugJob(
+  file: string,
+  names: string[],
+  options: Omit<JobOptions, 'output'> & { external?: string[] },
+  listener: DebugListener,
+): Promise<void> {
+  return inTemporaryFolder(async (folder) => {
+    const { name, code } = await bundleJob(file, options);
+    const runtime = await load(folder, code, findModules(file, options.external));
+    const engine = openHome(path.join(folder, 'home'));
+    const begun = await beginInlineRun(
+      engine,
+      { name, ...runtime },
+      { ...options, output: path.join(folder, 'output') },
+    );
+    const last = begun.stages.length - 1;
+    const chosen =
+      names.length > 0
+        ? names.map((task) => findTask(begun, task))
+        : Array.from({ length: begun.stages[last].tasks }, (_, task) => ({ stage: last, task }));
+    const furthest = Math.max(...chosen.map(({ stage }) => stage));
+
+    const quiet = new InlineWorker(folder, { ...runtime, observer: { threw: listener.threw } });
+    const watched = new InlineWorker(folder, { ...runtime, observer: listener });
+    for (;;) {
+      const step = await advanceRun(engine, begun);
+      const run = await readRun(engine.ledger, begun.runId);
+      if (step.next !== 'round') throw new Error(run.failure?.message ?? `The run is ${run.status}.`);
+      const { stage } = step.round;
+      for (const task of step.tasks) {
+        const isChosen = chosen.some((id) => id.stage === stage && id.task === task);
+        if (stage === furthest) {
+          if (isChosen) await performAlone(engine, run, { stage, task }, watched, listener);
+        } else await commitAlone(engine, run, { stage, task }, isChosen ? watched : quiet);
+      }
+      if (stage === furthest) return;
+    }
+  });
+}
+
+async function load(folder: string, code: Uint8Array, modules?: string): Promise<Pick<Runtime, 'program' | 'bundle'>> {
+  const bundle = path.join(folder, 'job.mjs');
+  writeFileSync(bundle, code);
+  linkModules(folder, modules);
+  return { bundle, program: await loadProgram(bundle) };
+}
+
+function findTask({ stages }: RunRecord, name: string): TaskId {
+  const [, stageName, number] = /^(.+)-(\d+)$/.exec(name) ?? [];
+  const stage = stages.findIndex((candidate) => candidate.name === stageName);
+  if (stage >= 0 && Number(number) < stages[stage].tasks) return { stage, task: Number(number) };
+  const ends = stages.flatMap((candidate) => [taskName(candidate, 0), taskName(candidate, candidate.tasks - 1)]);
+  throw new Refusal(unknownName(name, ends, 'one of the tasks'));
+}
+
+async function performAlone(
+  engine: Engine,
+  run: RunRecord,
+  id: TaskId,
+  worker: InlineWorker,
+  listener: DebugListener,
+): Promise<void> {
+  const plan = await readPlan(engine, run);
+  const name = taskName(plan.stages[id.stage], id.task);
+  const record = await readTask(engine.ledger, { runId: run.runId, ...id });
+  const result = await perform({
+    ...{ engine, plan, run, worker, ...id },
+    attempt: { number: Math.max(1, attemptCount(record)) },
+    others: [],
+    signal: new AbortController().signal,
+    progress: { done: 0, bytes: 0 },
+    print: () => {},
+  }).catch((error) => fail(name, serviceFailure(error)));
+  if (result.ended === 'finished') listener.finished(name, result.output);
+}
+
+async function commitAlone(engine: Engine, run: RunRecord, id: TaskId, worker: InlineWorker): Promise<void> {
+  const call = { runId: run.runId, epoch: run.epoch, ...id };
+  await runAttempt(engine, worker, call);
+  const { failure } = (await readTask(engine.ledger, call)).attempts.at(-1) ?? {};
+  if (failure) fail(taskName(run.stages[id.stage], id.task), failure);
+}
+
+function fail(task: string, failure: Failure): never {
+  const frames = (failure.stack ?? []).map((frame) => `\n  at ${frame}`).join('');
+  throw new Error(`${task} failed${showPlace(failure)}: ${showCause(failure)}${frames}`);
+}

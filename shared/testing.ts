@@ -1,0 +1,140 @@
+import { writeFileSync } from 'node:fs';
+import path from 'node:path';
+import { Refusal } from './errors.ts';
+import { showCause, showPlace } from './failure.ts';
+import type { FileReader } from './formats/reader.ts';
+import type { Params } from './job/description.ts';
+import { type Job, MAIN_INPUT, type Program, programOf } from './job/program.ts';
+import { refuseUnknownNames } from './names.ts';
+import { driveRun } from './run/local/drive.ts';
+import { openHome } from './run/local/home.ts';
+import { beginInlineRun, inTemporaryFolder } from './run/local/inline-run.ts';
+import { totalsOf } from './run/totals.ts';
+import { decodeValue, encodeValue } from './shuffle/codec.ts';
+import { InlineWorker } from './task/inline-worker.ts';
+import type { Worker } from './task/worker.ts';
+
+type Pair<K = unknown, V = unknown> = [key: K, value: V];
+
+export interface TestOptions {
+  params?: Params;
+  /** The records of each side input, as its reader would give them. */
+  sideInputs?: Record<string, readonly unknown[]>;
+  /** Default: as the job says, or else 1. */
+  reducers?: number;
+}
+
+export interface TestResult<K, V> {
+  /** What the job wrote, part after part. */
+  output: Pair<K, V>[];
+  counters: Record<string, number>;
+  sideOutputs: Record<string, Pair[]>;
+}
+
+/**
+ * Runs a job on an array of records, in this process and in UTC, through the real shuffle and the job's own writer.
+ * A job with named inputs takes an array for each. It rejects with the first thing that the job throws.
+ */
+export function runJob<Item, K, V>(
+  job: Job<Item, K, V>,
+  records: readonly NoInfer<Item>[] | Record<string, readonly unknown[]>,
+  options: TestOptions = {},
+): Promise<TestResult<K, V>> {
+  return inTemporaryFolder(async (folder) => {
+    const original = programOf(job);
+    if (!original) throw new Refusal('runJob takes what defineJob returns.');
+    refuseUnknownNames(Object.keys(options), ['params', 'sideInputs', 'reducers'], 'an option of runJob()');
+    const named = Array.isArray(records) ? { [MAIN_INPUT]: records } : (records as Record<string, readonly unknown[]>);
+    const given = { ...named, ...options.sideInputs };
+    const output: Pair[] = [];
+    const sideOutputs: Record<string, Pair[]> = {};
+    const program = withArrays(original, given, output);
+
+    // Every input is this one file, whose reader gives the array.
+    const file = path.join(folder, 'records');
+    writeFileSync(file, '.');
+    const input = Object.fromEntries(Object.keys(given).map((name) => [name, file]));
+    const engine = openHome(path.join(folder, 'home'));
+    const { params, reducers } = options;
+    const settings = { input, output: path.join(folder, 'output'), params, reducers, workers: 1, backups: false };
+    const begun = await beginInlineRun(engine, { name: 'test', program }, settings);
+
+    const stop = new AbortController();
+    let isSampling = false;
+    const inline = new InlineWorker(folder, {
+      program,
+      observer: {
+        threw: (error) => stop.abort(error),
+        emitted: (key, value, side) => {
+          if (side === undefined || isSampling) return;
+          sideOutputs[side] ??= [];
+          sideOutputs[side].push(copy(key, value));
+        },
+      },
+    });
+    const worker: Worker = {
+      ...inline,
+      execute: (code, order, supervision) => {
+        isSampling = order.output.to === 'sample';
+        return inline.execute(code, order, supervision);
+      },
+    };
+    const run = await inUtc(() => driveRun(engine, begun, { workerAt: () => worker, signal: stop.signal }));
+    stop.signal.throwIfAborted();
+    if (run.failure) throw new Error(`${run.failure.task} failed${showPlace(run.failure)}: ${showCause(run.failure)}`);
+    return { output: output as Pair<K, V>[], counters: totalsOf(run.stages).counters, sideOutputs };
+  });
+}
+
+function withArrays(program: Program, given: Record<string, readonly unknown[]>, output: Pair[]): Program {
+  const readerOf = (name: string): FileReader<unknown> => {
+    if (!given[name])
+      throw new Refusal(`runJob needs the records of ${name === MAIN_INPUT ? 'the input, as an array' : `"${name}"`}.`);
+    return {
+      splittable: false,
+      async *read() {
+        yield { records: given[name], offsetOf: (index) => index };
+      },
+    };
+  };
+  const sides = Object.entries(program.sideInputs ?? {}).map(([name, side]) => [
+    name,
+    { ...side, reader: readerOf(name) },
+  ]);
+  return {
+    ...program,
+    nodes: program.nodes.map((node) => (node.kind === 'map' ? { ...node, reader: readerOf(node.input) } : node)),
+    sideInputs: Object.fromEntries(sides),
+    writer: {
+      extension: program.writer.extension,
+      open: async (part) => {
+        const rows = await program.writer.open(part);
+        return {
+          write: (key, value) => {
+            rows.write(key, value);
+            output.push(copy(key, value));
+          },
+          close: () => rows.close?.(),
+        };
+      },
+    },
+  };
+}
+
+function copy(key: unknown, value: unknown): Pair {
+  return decodeValue(encodeValue([key, value])) as Pair;
+}
+
+let runsInUtc = 0;
+let ownZone: string | undefined;
+
+async function inUtc<Result>(action: () => Promise<Result>): Promise<Result> {
+  if (runsInUtc++ === 0) ownZone = process.env.TZ;
+  process.env.TZ = 'UTC';
+  try {
+    return await action();
+  } finally {
+    if (--runsInUtc === 0 && ownZone === undefined) delete process.env.TZ;
+    else if (runsInUtc === 0) process.env.TZ = ownZone;
+  }
+}

@@ -1,0 +1,102 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import path from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { writers } from '../../shared/index.ts';
+import { writeFiles } from '../support/folders.ts';
+import { inlineBed } from '../support/inline.ts';
+import { JOBS, readLines } from '../support/jobs.ts';
+
+const FILES = { a: 'a b c d e f a\n' };
+const everything = (folder) => readdirSync(folder, { recursive: true }).sort();
+
+test('a result is its parts and a manifest', async () => {
+  const bed = inlineBed(FILES);
+  const { runId } = await bed.run(JOBS.wordCount, { reducers: 12 });
+  const manifest = JSON.parse(readFileSync(path.join(bed.output, '_SUCCESS'), 'utf8'));
+  expect(manifest).toMatchObject({ format: 1, runId, counters: { lines: 1 }, stats: { outputRecords: 6 } });
+  expect(manifest.files).toHaveLength(12);
+  expect(everything(bed.output)).toEqual(['_SUCCESS', ...manifest.files.map((file) => file.path)]);
+  for (const file of manifest.files) expect(readFileSync(path.join(bed.output, file.path))).toHaveLength(file.bytes);
+});
+
+test.each(['.keep', 'notes/a.txt', '_SUCCESS'])('an output that holds %s is refused', async (name) => {
+  const bed = inlineBed(FILES);
+  writeFiles(bed.output, { [name]: '' });
+  await expect(bed.run(JOBS.wordCount)).rejects.toThrow('is not empty');
+});
+
+test('a run that fails shows nothing', async () => {
+  const bed = inlineBed(FILES);
+  const reduce = (key, _values, emit) => (key === 'f' ? null.fail : emit(key));
+  expect((await bed.run({ ...JOBS.wordCount, reduce }, { reducers: 3 })).status).toBe('failed');
+  expect(existsSync(bed.output)).toBe(false);
+});
+
+describe('overwrite', () => {
+  test('leaves no stale part, and nothing that no run wrote is touched', async () => {
+    const bed = inlineBed(FILES);
+    const withSide = { map: (line, _emit, { sideOutput }) => sideOutput('copy').emit(line) };
+    await bed.run(withSide, { reducers: 5 });
+    writeFiles(bed.output, { 'notes.txt': 'mine' });
+    await bed.run({ ...JOBS.wordCount, writer: writers.jsonl() }, { reducers: 1, overwrite: true });
+    expect(everything(bed.output)).toEqual(['_SUCCESS', 'notes.txt', 'part-00000.jsonl']);
+  });
+
+  test('keeps the old result if the new run fails', async () => {
+    const bed = inlineBed(FILES);
+    await bed.run(JOBS.wordCount, { reducers: 2 });
+    const before = [readLines(bed.output), readFileSync(path.join(bed.output, '_SUCCESS'))];
+    const reduce = (key, _values, emit) => (key === 'f' ? null.fail : emit('new'));
+    expect((await bed.run({ ...JOBS.wordCount, reduce }, { reducers: 2, overwrite: true })).status).toBe('failed');
+    expect([readLines(bed.output), readFileSync(path.join(bed.output, '_SUCCESS'))]).toEqual(before);
+  });
+
+  test.each([
+    { 'part-00000.tsv': 'from another program' },
+    { _SUCCESS: '' },
+    { _SUCCESS: JSON.stringify({ format: 1, files: [{ path: '../in/a' }] }) },
+  ])('refuses what only looks like a result: %j', async (files) => {
+    const bed = inlineBed(FILES);
+    writeFiles(bed.output, files);
+    await expect(bed.run(JOBS.wordCount, { overwrite: true })).rejects.toThrow('No Windrow run wrote');
+  });
+
+  test('refuses a result in a later format', async () => {
+    const bed = inlineBed(FILES);
+    writeFiles(bed.output, { _SUCCESS: JSON.stringify({ format: 2, files: [] }) });
+    await expect(bed.run(JOBS.wordCount, { overwrite: true })).rejects.toThrow('Upgrade Windrow');
+  });
+
+  test('of folders replaces only those that the run writes', async () => {
+    const bed = inlineBed();
+    const job = {
+      map: (line, emit) => emit(line, { dt: line.split(' ')[0], note: line.split(' ')[1] }),
+      writer: writers.jsonl({ folders: ['dt'] }),
+    };
+    const notes = () =>
+      everything(bed.output)
+        .filter((name) => name.endsWith('.jsonl'))
+        .flatMap((name) =>
+          readFileSync(path.join(bed.output, name), 'utf8')
+            .trim()
+            .split('\n')
+            .map((row) => `${path.dirname(name)} ${JSON.parse(row).note}`),
+        )
+        .sort();
+    const day = async (text, options) => {
+      writeFiles(bed.input, { a: text });
+      await bed.run(job, options);
+      return notes();
+    };
+    await day('1 a\n2 b\n2 c\n2 d\n../x e', { reducers: 4 });
+    expect(await day('2 f\n3 g', { overwrite: 'folders' })).toEqual(['dt=..%2Fx e', 'dt=1 a', 'dt=2 f', 'dt=3 g']);
+    expect(await day('4 h', { overwrite: true })).toEqual(['dt=4 h']);
+    expect(everything(bed.output)).toEqual(['_SUCCESS', 'dt=4', 'dt=4/part-00000.jsonl']);
+  });
+});
+
+test('a writer cannot leave the output', async () => {
+  const bed = inlineBed(FILES);
+  const writer = { extension: '.txt', open: (part) => ({ write: (key) => part.file('../escaped').write(key) }) };
+  expect((await bed.run({ ...JOBS.wordCount, writer })).error).toContain('cannot use the folder "../escaped"');
+});

@@ -1,0 +1,103 @@
+import { readFileSync } from 'node:fs';
+import path from 'node:path';
+import { expect, test } from 'vitest';
+import { readers } from '../../shared/index.ts';
+import { inlineBed } from '../support/inline.ts';
+import { readLines } from '../support/jobs.ts';
+
+const numbered = (count) => Array.from({ length: count }, (_, line) => `${line}\n`).join('');
+const skipped = (bed) =>
+  readFileSync(path.join(bed.output, '_skipped.jsonl'), 'utf8')
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line));
+
+const failsOnOdd = {
+  map(line, emit, { counter, sideOutput }) {
+    emit('sum', Number(line));
+    counter('seen').add();
+    sideOutput('copy').emit(line);
+    if (line % 2) throw new Error(`odd: ${line}`);
+  },
+  combine: (a, b) => a + b,
+};
+
+test('skipping is off by default, and can be turned on when resuming', async () => {
+  const bed = inlineBed({ a: numbered(4) });
+  const run = await bed.begin(failsOnOdd);
+  expect((await run.drive()).error).toMatch(/^map-0 failed 4 times on .*\/a at byte 2: Error: odd: 1/);
+  expect((await run.resume({ skipBadRecords: 2 })).stats.skippedRecords).toBe(2);
+});
+
+test.each([1, 4])(
+  'a thousand bad records cost one rerun, and all they did is dropped (concurrency %i)',
+  async (concurrency) => {
+    const bed = inlineBed({ a: numbered(2000) });
+    const { counters, stats } = await bed.run({ ...failsOnOdd, concurrency }, { skipBadRecords: 1000 });
+    expect(readLines(bed.output)).toEqual([`sum\t${999 * 1000}`]);
+    expect(counters).toEqual({ seen: 1000 });
+    expect(stats).toMatchObject({ skippedRecords: 1000, sideOutputRecords: 1000, attempts: 3, tasks: 2 });
+    expect(skipped(bed)).toHaveLength(1000);
+    expect(skipped(bed)[1]).toEqual({
+      task: 'map-0',
+      file: path.join(bed.input, 'a'),
+      offset: 6,
+      cause: 'Error: odd: 3',
+    });
+  },
+);
+
+test.each([undefined, 4])(
+  'one more than the limit, over the whole run, fails it (split size %s)',
+  async (splitSize) => {
+    const report = await inlineBed({ a: numbered(10) }).run(failsOnOdd, { skipBadRecords: 4, splitSize });
+    expect(report.status).toBe('failed');
+    expect(report.error).toContain('--skip-bad-records 4 allows');
+  },
+);
+
+test('a record that fails only once is not skipped', async () => {
+  const bed = inlineBed({ a: numbered(5) });
+  const tried = new Set();
+  const map = (line, emit) => {
+    emit(line);
+    if (tried.size < tried.add(line).size) throw new Error('flaky');
+  };
+  expect((await bed.run({ map }, { skipBadRecords: 9 })).stats.skippedRecords).toBe(0);
+  expect(readLines(bed.output)).toEqual(['0', '1', '2', '3', '4']);
+});
+
+test('a reduce key is skipped, with its output, also when it is the writer that refuses it', async () => {
+  const bed = inlineBed({ a: 'a\nb\nb\nc\nd\n' });
+  const reduce = (key, values, emit) => {
+    emit(key, [...values].length);
+    if (key === 'b') throw new Error('bad key');
+    if (key === 'c') emit(key, NaN);
+  };
+  await bed.run({ map: (line, emit) => emit(line, 1), reduce }, { skipBadRecords: 2 });
+  expect(readLines(bed.output)).toEqual(['a\t1', 'd\t1']);
+  expect(skipped(bed)).toMatchObject([
+    { task: 'reduce-0', cause: 'Error: bad key' },
+    { cause: expect.stringContaining('NaN') },
+  ]);
+});
+
+test('a record that the reader cannot parse is named at once, or skipped with no rerun', async () => {
+  const bed = inlineBed({ a: '{"n":1}\n{oops\n{"n":2}\n' });
+  const job = { reader: readers.jsonl(), map: ({ n }, emit) => emit(n), reducers: 0 };
+  const failed = await bed.run(job);
+  expect(failed.error).toMatch(/^map-0 failed on .*\/a at byte 8: .*--skip-bad-records/s);
+  expect((await bed.run(job, { skipBadRecords: 1 })).stats).toMatchObject({ attempts: 1, skippedRecords: 1 });
+  expect([readLines(bed.output), skipped(bed)[0].offset]).toEqual([['1', '2'], 8]);
+});
+
+test('a counter that was made in setup is rolled back with the record too', async () => {
+  const job = {
+    setup: ({ counter }) => counter('seen'),
+    map: (line, _emit, { state }) => {
+      state.add();
+      if (line === '1') throw new Error('bad');
+    },
+  };
+  expect((await inlineBed({ a: numbered(3) }).run(job, { skipBadRecords: 1 })).counters).toEqual({ seen: 2 });
+});

@@ -1,0 +1,102 @@
+import path from 'node:path';
+import { expect, test } from 'vitest';
+import { defineJob } from 'windrow';
+import { runJob } from 'windrow/testing';
+import grep from '../../examples/grep.ts';
+import termVector from '../../examples/term-vector.ts';
+import urlFrequency from '../../examples/url-frequency.ts';
+import wordCount from '../../examples/word-count.ts';
+import { windrow } from '../support/command.ts';
+import { tempFolder } from '../support/folders.ts';
+import { readLines } from '../support/jobs.ts';
+
+const request = (page) => `10.0.0.1 - - [02/Jan/2026:10:00:00 +0000] "GET ${page} HTTP/1.1" 200 512\n`;
+const jsonl = (...rows) => rows.map((row) => `${JSON.stringify(row)}\n`).join('');
+
+test.each([
+  ['word-count', { 'in/a': 'to be\n or\tnot to be' }, [], ['be\t2', 'not\t1', 'or\t1', 'to\t2']],
+  ['grep', { 'in/a': 'z ERROR\t1\nfine\na FATAL\n' }, ['--param', 'pattern=ERROR|FATAL'], ['z ERROR\t1', 'a FATAL']],
+  [
+    'sort',
+    { 'in/a': 'pear\né\napple\n', 'in/b': 'fig\napple\nZ\n' },
+    ['--reducers', '3'],
+    ['Z', 'apple', 'apple', 'fig', 'pear', 'é'],
+  ],
+  [
+    'inverted-index',
+    { 'in/a': 'Red fox, red', 'in/b': 'réd FOX' },
+    ['--split-size', '5'],
+    ['fox\t["a","b"]', 'red\t["a"]', 'réd\t["b"]'],
+  ],
+  ['url-frequency', { 'in/a': ['/a', '/b?x=1', '/b'].map(request).join('') }, [], ['/b\t2', '/a\t1']],
+  [
+    'reverse-links',
+    {
+      'in/a': jsonl(
+        { url: 'http://a.test/', html: '<a href="/x"> <a class="c" href="/x#top">' },
+        { url: 'http://b.test/', html: '<a href="//a.test/x">' },
+      ),
+    },
+    [],
+    ['{"target":"http://a.test/x","sources":["http://a.test/","http://b.test/"]}'],
+  ],
+  [
+    'term-vector',
+    {
+      'in/a': jsonl({ url: 'http://a.test/1', text: 'The cat, the dog' }, { url: 'http://a.test/2', text: 'dog ant' }),
+      stop: 'the\n',
+    },
+    ['--input', 'stopWords=stop', '--param', 'terms=2'],
+    ['a.test\t[["dog",2],["ant",1]]'],
+  ],
+  [
+    'visitor-clicks',
+    {
+      'in/a': 'Page;Visitor;Time\n/pay;v1;2026-01-02T10:05:00Z\n/;v2;2026-01-02T09:00:00Z\n/;v1;2026-01-02T10:00:00Z\n',
+    },
+    ['--split-size', '30'],
+    ['v1\t["/","/pay"]', 'v2\t["/"]'],
+  ],
+  ['primes', {}, ['--param', 'below=1000000'], ['1\t19617', '2\t1', '3\t19665', '5\t1', '7\t19621', '9\t19593']],
+])('the example %s', async (name, files, flags, expected) => {
+  const folder = tempFolder(files);
+  const input = Object.keys(files).length > 0 ? ['--input', 'in'] : [];
+  const { stderr } = await windrow(folder, [
+    'run',
+    path.resolve(`examples/${name}.ts`),
+    ...input,
+    '--output',
+    'out',
+    ...flags,
+  ]);
+  expect(stderr).toContain('Done');
+  expect(readLines(path.join(folder, 'out'))).toEqual(expected);
+});
+
+test('runJob runs a job on an array', async () => {
+  expect((await runJob(wordCount, ['b a b'])).output).toEqual([
+    ['a', 1],
+    ['b', 2],
+  ]);
+  expect((await runJob(grep, ['a', 'b'], { params: { pattern: 'b' } })).output).toEqual([['b', undefined]]);
+  expect(await runJob(urlFrequency, [request('/a'), 'junk'])).toEqual({
+    output: [['/a', 1]],
+    counters: { unreadable: 1 },
+    sideOutputs: { unreadable: [['junk', undefined]] },
+  });
+  const { output } = await runJob(termVector, [{ url: 'http://a.test/', text: 'a cat' }], {
+    sideInputs: { stopWords: ['a'] },
+  });
+  expect(output).toEqual([['a.test', [['cat', 1]]]]);
+});
+
+test('runJob rejects with what the job threw, without trying again', async () => {
+  const thrown = [];
+  const map = () => {
+    thrown.push(new RangeError('no'));
+    throw thrown[0];
+  };
+  const error = await runJob(defineJob({ map }), ['a']).catch((caught) => caught);
+  expect([error]).toEqual(thrown);
+  await expect(runJob(defineJob({ map: (line, emit) => emit(line, NaN) }), ['a'])).rejects.toThrow('NaN');
+});
