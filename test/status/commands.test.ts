@@ -11,7 +11,7 @@ import { NOISY_JOB, RUN } from './noisy-job.ts';
 const project = (first, second) => tempFolder({ 'noisy.ts': NOISY_JOB, 'in/1.txt': first, 'in/2.txt': second });
 
 test('status, logs and list explain a failed run, and pass no control character on', async () => {
-  const escapes = '\x1b]0;title\x07\x1b[2J\x9b31m';
+  const escapes = '\x1b]0;title\x07\x1b[2J\x9b31m\b\x85';
   const folder = project(`fine${escapes}\n`, `bad${escapes}\n`);
   const { runId } = (await windrow(folder, RUN)).json;
   const commands = [['status'], ['logs', runId], ['list'], ['status', '--json'], ['logs', runId, 'map-1', '--json']];
