@@ -9,7 +9,8 @@ import { MapReduce, type MapReduceProps } from '../../cdk/index.ts';
 import { readTasks } from '../../shared/ledger/tasks.ts';
 import { openStack } from '../../shared/run/cloud/stack-runner.ts';
 import { startCloud } from '../emulators/cloud.ts';
-import { stackClient, TEST_TIMING, until } from './client.ts';
+import { until } from '../support/command.ts';
+import { stackClient, TEST_TIMING } from './client.ts';
 
 export const STACK = 'Test';
 

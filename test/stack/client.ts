@@ -1,23 +1,11 @@
-import { spawn } from 'node:child_process';
 import path from 'node:path';
-import { text } from 'node:stream/consumers';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { builtFile } from '../../shared/package.ts';
 import { S3Storage } from '../../shared/storage/s3.ts';
+import { start as startCommand } from '../support/command.ts';
 import { tempFolder } from '../support/folders.ts';
 import { jobSource } from '../support/jobs.ts';
 
 /** Quick enough for a test to see a silent attempt replaced, and slow enough for a busy machine. */
 export const TEST_TIMING = { heartbeat: 250, silence: 6000, poll: 100, backoff: 100, lag: 1500, idle: 8000 };
-
-/** Waits until `look` gives something. The test's own timeout ends a wait that is in vain. */
-export async function until(look) {
-  for (;;) {
-    const found = await look();
-    if (found) return found;
-    await sleep(50, undefined, { ref: false });
-  }
-}
 
 /** The path of a new file that holds a job, from its definition or its source. */
 export function jobFile(job) {
@@ -33,14 +21,9 @@ export function stackClient(endpoint: string, stackName: string, bucket: string)
 
   /** `done` gives the exit `status`, `stderr`, and as `report` what `--json` printed. */
   function start(words: string[], environment = {}) {
-    const child = spawn(process.execPath, [builtFile('windrow.js'), ...words, '--json'], {
-      env: { ...process.env, AWS_ENDPOINT_URL: endpoint, WINDROW_TIMING: JSON.stringify(TEST_TIMING), ...environment },
-      cwd: tempFolder(),
-    });
-    const closed = new Promise((resolve) => child.on('close', resolve));
-    const done = Promise.all([closed, text(child.stdout), text(child.stderr)]).then(([status, stdout, stderr]) => {
-      return { status, stderr, report: stdout ? JSON.parse(stdout) : undefined };
-    });
+    const settings = { AWS_ENDPOINT_URL: endpoint, WINDROW_TIMING: JSON.stringify(TEST_TIMING), ...environment };
+    const { child, ended } = startCommand(tempFolder(), [...words, '--json'], settings);
+    const done = ended.then(({ code, stderr, json }) => ({ status: code, stderr, report: json }));
     return { child, done };
   }
 
