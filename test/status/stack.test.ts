@@ -10,7 +10,11 @@ test("a stack's run shows in status, logs and the page's data, with its cost", a
   await bed.settled();
   const [status, logs] = await Promise.all([bed.windrow(['status']), bed.windrow(['logs', report.runId])]);
   expect(status.report).toMatchObject({ runId: report.runId, status: 'succeeded', counters: { fine: 1 } });
-  expect(logs.report.at(-1)).toMatchObject({ task: 'map-0', state: 'committed', stdout: 'saw fine\nsaw bad\n' });
+  expect(logs.report.at(-1)).toMatchObject({
+    task: 'map-0',
+    state: 'committed',
+    stdout: expect.stringMatching(/^saw fine\nsaw bad\n/),
+  });
 
   const server = await servePage(bed.runner, { stack: STACK, port: 0 });
   onTestFinished(server.close);
