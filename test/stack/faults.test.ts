@@ -106,11 +106,11 @@ describe('a function that is broken fails the run with its cause', () => {
 });
 
 describe('on a small stack', () => {
-  const bed = useBed({ props: { timeout: Duration.seconds(4), concurrency: 1000 }, accountLimit: 4 });
+  const bed = useBed({ props: { timeout: Duration.seconds(6), concurrency: 1000 }, accountLimit: 4 });
 
   test('a task that outlasts the time limit goes on in other invocations, as one attempt', async () => {
     const job = wordCountWith('await sleep(25)');
-    expect(await mapAttempts(bed, job, NO_BACKUPS, { long: someText(200) })).toEqual([ONCE]);
+    expect(await mapAttempts(bed, job, NO_BACKUPS, { long: someText(260) })).toEqual([ONCE]);
     expect(new Set(errorsOf(bed))).toEqual(new Set(['Windrow.AttemptPaused']));
   });
 
