@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
+import { addCallback } from './commands/callback.ts';
 import { addCancel } from './commands/cancel.ts';
 import { addDebug } from './commands/debug.ts';
 import { addInit } from './commands/init.ts';
@@ -10,13 +11,27 @@ import { addPlan } from './commands/plan.ts';
 import { addResume } from './commands/resume.ts';
 import { addRun } from './commands/run.ts';
 import { addStatus } from './commands/status.ts';
+import { addSuspend } from './commands/suspend.ts';
 import { addUi } from './commands/ui.ts';
 import { reportError } from './exit.ts';
 
 const { version, description } = createRequire(import.meta.url)('windrow/package.json');
 
 const program = new Command('windrow').description(description).version(version).exitOverride();
-for (const add of [addInit, addRun, addPlan, addList, addStatus, addLogs, addUi, addResume, addCancel, addDebug])
+for (const add of [
+  addInit,
+  addRun,
+  addPlan,
+  addList,
+  addStatus,
+  addLogs,
+  addUi,
+  addSuspend,
+  addResume,
+  addCancel,
+  addCallback,
+  addDebug,
+])
   add(program);
 
 // A reader such as `head` may close the pipe, which is no reason to drop a run.

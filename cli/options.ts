@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import type { ResumeOptions } from '../shared/plan/request.ts';
+import type { ResumeOptions } from '../shared/plan/options.ts';
 import type { StartOptions } from '../shared/run/runner.ts';
 
 export interface CommonFlags {
@@ -18,6 +18,8 @@ export interface JobFlags extends CommonFlags, ResumeOptions {
   overwrite?: boolean;
   overwriteFolders?: boolean;
   backups: boolean;
+  priority?: number;
+  maxRuns?: number;
   external?: string[];
   shuffle?: StartOptions['shuffle'];
 }
@@ -52,6 +54,8 @@ export function withJobFlags(command: Command): Command {
     .option('--param <key=value>', 'a param for the job; may be repeated', addParam)
     .option('--overwrite', 'replace an earlier result, once the new one is complete')
     .option('--overwrite-folders', 'replace only the folders that this run writes to')
+    .option('--priority <n>', "from -10 to 10: higher goes first in a stack's queue (default: 0)", Number)
+    .option('--max-runs <n>', 'on a stack, wait while this many runs of the job are under way', wholeNumber)
     .option('--no-backups', 'never start a second attempt beside one that lags')
     .option('--external <package...>', 'load these packages at run time and do not bundle them')
     .addOption(new Option('--shuffle <layout>', 'overrule the planner').choices(['packed', 'separate', 'merged']));
@@ -63,9 +67,9 @@ export function resumeOptions({ skipBadRecords, taskTimeout, maxCost }: ResumeOp
 }
 
 export function startOptions(flags: JobFlags): StartOptions {
-  const { input, output, reducers, splitSize, workers, memory, external, shuffle } = flags;
+  const { input, output, reducers, splitSize, workers, memory, priority, maxRuns, external, shuffle } = flags;
   return {
-    ...{ input, output, reducers, splitSize, workers, memory, external, shuffle },
+    ...{ input, output, reducers, splitSize, workers, memory, priority, maxRuns, external, shuffle },
     ...resumeOptions(flags),
     params: Object.fromEntries(flags.param ?? []),
     overwrite: flags.overwriteFolders ? 'folders' : flags.overwrite,

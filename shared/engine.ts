@@ -17,6 +17,8 @@ export interface Timing {
   lag: number;
   /** With nothing running, after which the tasks that are left are handed out afresh. */
   idle: number;
+  /** The most between looks at a workflow's steps, or at a run's place in the queue. */
+  longestWait: number;
 }
 
 export const LOCAL_TIMING: Timing = {
@@ -26,6 +28,7 @@ export const LOCAL_TIMING: Timing = {
   backoff: 100,
   lag: 2 * SECOND,
   idle: 30 * SECOND,
+  longestWait: 500,
 };
 
 export const CLOUD_TIMING: Timing = {
@@ -35,6 +38,7 @@ export const CLOUD_TIMING: Timing = {
   backoff: SECOND,
   lag: 5 * SECOND,
   idle: MINUTE,
+  longestWait: 30 * SECOND,
 };
 
 /** Where runs keep their state. A laptop and a stack differ in this, and in who starts attempts. */

@@ -37,6 +37,8 @@ export interface Failure extends Place {
   stack?: string[];
   /** A record that the reader could not parse, but can go past. */
   skippable?: boolean;
+  /** The code is not to be tried again, whatever went wrong. */
+  final?: boolean;
 }
 
 /** Carries a failure that is already put into words. */
@@ -51,8 +53,8 @@ export class Failed extends Error {
 }
 
 /** Another attempt would only fail the same way. */
-export function isPermanent({ kind }: Failure): boolean {
-  return kind === 'input' || kind === 'limit' || kind === 'refused';
+export function isPermanent({ kind, final = false }: Failure): boolean {
+  return final || kind === 'input' || kind === 'limit' || kind === 'refused';
 }
 
 /** The process ended without a word on which record it was at. */

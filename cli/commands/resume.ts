@@ -1,13 +1,25 @@
 import type { Command } from 'commander';
-import type { ResumeOptions } from '../../shared/plan/request.ts';
+import type { ResumeOptions } from '../../shared/plan/options.ts';
 import { openRunner } from '../../shared/run/run.ts';
+import { storeRevision } from '../../shared/workflow/revise.ts';
 import { follow } from '../follow.ts';
 import { addCommand, type CommonFlags, resumeOptions, withAmendableFlags, withCommonFlags } from '../options.ts';
 
+interface ResumeFlags extends CommonFlags, ResumeOptions {
+  workflow?: string;
+  external?: string[];
+}
+
 export function addResume(program: Command): void {
   const command = addCommand(program, 'resume <run>', 'go on with a failed or suspended run', 'resume 7f3a9c');
-  withCommonFlags(withAmendableFlags(command)).action(async (runId: string, flags: CommonFlags & ResumeOptions) => {
-    const runner = await openRunner(flags);
-    await follow(flags, (following) => runner.resume(runId, { ...resumeOptions(flags), ...following }));
-  });
+  withCommonFlags(withAmendableFlags(command))
+    .option('--workflow <file>', "run a workflow's remaining steps with this mended version of its file")
+    .option('--external <package...>', 'with --workflow, as for run')
+    .action(async (runId: string, flags: ResumeFlags) => {
+      const runner = await openRunner(flags);
+      const hash =
+        flags.workflow &&
+        (await storeRevision(runner.engine, await runner.find(runId), flags.workflow, flags.external));
+      await follow(flags, (following) => runner.resume(runId, { ...resumeOptions(flags), hash, ...following }));
+    });
 }

@@ -2,5 +2,7 @@
 export { InputError } from '../errors.ts';
 export { readers } from '../formats/readers.ts';
 export { writers } from '../formats/writers.ts';
+export { defineWorkflow } from '../workflow/define.ts';
 export { defineJob } from './job.ts';
+export { definePipeline } from './pipeline.ts';
 export { sideInput } from './settings.ts';

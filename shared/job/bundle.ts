@@ -8,7 +8,7 @@ import { builtFile } from '../package.ts';
 
 /** A job's file and all that it imports, as one module with its source map inside. */
 export interface Bundle {
-  /** The file's name without its extension. */
+  /** The file's name without its extension, or for `workflow.ts` and `index.ts` their folder's. */
   name: string;
   code: Uint8Array;
   hash: string;
@@ -68,7 +68,8 @@ function buildOptions(file: string, { external = [], portable }: BundleOptions):
 
 function toBundle(file: string, { outputFiles = [] }: BuildResult): Bundle {
   const code = outputFiles[0].contents;
-  return { name: path.parse(file).name, code, hash: hashOf(code) };
+  const { name, dir } = path.parse(path.resolve(file));
+  return { name: name === 'workflow' || name === 'index' ? path.basename(dir) : name, code, hash: hashOf(code) };
 }
 
 function refuse(error: unknown): never {

@@ -36,7 +36,11 @@ function perFunction(accepts: (value: unknown) => boolean): (value: unknown) => 
 const isText = (value: unknown): boolean => typeof value === 'string';
 export const FUNCTION: Rule = ['a function, and not a generator: it hands on pairs by calling emit', isFunction];
 export const READER: Rule = ['a reader, such as readers.csv()', isReader];
-const SYNC_FUNCTION: Rule = ['a function that is not async', isSync];
+export const COUNT: Rule = ['a whole number above 0', isCount];
+export const RATE: Rule = ['calls a second', isRate];
+export const TEXT: Rule = ['a string', isText];
+export const DURATION: Rule = [`seconds, or text such as '10m'`, (value) => isRate(value) || isText(value)];
+export const SYNC_FUNCTION: Rule = ['a function that is not async', isSync];
 
 export const SHUFFLE_RULES = {
   combine: SYNC_FUNCTION,
@@ -61,7 +65,7 @@ export const SETTINGS_RULES = {
     namedAll((side) => isObject(side) && isReader(side.reader)),
   ],
   sideOutputs: ['like { rejected: writers.jsonl() }', namedAll(isWriter)],
-  taskTimeout: [`seconds, or text such as '10m'`, (value) => isRate(value) || isText(value)],
+  taskTimeout: DURATION,
   backups: ['true or false', (value) => typeof value === 'boolean'],
 } satisfies Record<string, Rule>;
 
@@ -87,6 +91,11 @@ export function checkFields(what: string, fields: unknown, rules: Record<string,
     if (value === undefined ? !required.includes(name) : accepts(value)) continue;
     throw new Refusal(`${what}'s "${name}" must be ${expected}. It is ${inspect(value, { breakLength: Infinity })}.`);
   }
+}
+
+export function checkName(name: string): string {
+  if (typeof name === 'string' && NAME.test(name)) return name;
+  throw new Refusal(`${inspect(name)} cannot be a name. Use ${NAME_ADVICE}.`);
 }
 
 export function checkJob(definition: unknown): void {

@@ -2,6 +2,8 @@ import { Refusal } from '../errors.ts';
 import type { Json } from '../json.ts';
 import { refuseUnknownNames } from '../names.ts';
 import { parseDuration } from '../units.ts';
+import type { StepFacts } from '../workflow/graph.ts';
+import type { Entry } from '../workflow/questions.ts';
 import type { Program, ProgramNode } from './program.ts';
 import type { ParamDeclaration } from './settings.ts';
 
@@ -19,6 +21,8 @@ export interface MapFacts extends NodeFacts {
   surveyed: boolean;
   /** The splits of a reader that has no files. */
   sources?: readonly Json[];
+  /** It is one call, which reads these inputs as whole files. */
+  wholeInputs?: string[];
 }
 
 export interface ReduceFacts extends NodeFacts {
@@ -39,6 +43,10 @@ export interface JobDescription {
   sideInputs: string[];
   taskTimeout?: number;
   backups: boolean;
+  /** A workflow has these, and no nodes. */
+  steps?: StepFacts[];
+  /** Set if this is a step of the workflow that the bundle exports. */
+  entry?: Entry;
 }
 
 export async function describeProgram(program: Program, given: Params): Promise<JobDescription> {
@@ -46,7 +54,10 @@ export async function describeProgram(program: Program, given: Params): Promise<
   return {
     nodes: await Promise.all(program.nodes.map((node) => describeNode(node, params))),
     params,
-    sideInputs: Object.keys(program.sideInputs ?? {}),
+    sideInputs: [
+      ...Object.keys(program.sideInputs ?? {}),
+      ...program.nodes.flatMap((node) => (node.kind === 'call' ? node.inputs : [])),
+    ],
     taskTimeout: program.taskTimeout === undefined ? undefined : parseDuration(program.taskTimeout),
     backups: program.backups ?? true,
   };
@@ -58,11 +69,27 @@ async function describeNode(node: ProgramNode, params: Params): Promise<MapFacts
     const { kind, from, reducers, partition, combine, top } = node;
     return { kind, name, rateLimit, from, reducers, ranged: partition === 'range', combines: !!combine, fixed: !!top };
   }
+  if (node.kind === 'call') {
+    return {
+      kind: 'map',
+      name,
+      input: name,
+      splittable: false,
+      surveyed: false,
+      sources: [null],
+      wholeInputs: node.inputs,
+    };
+  }
   const { kind, input, reader } = node;
   if ('splits' in reader) {
     return { kind, name, rateLimit, input, splittable: false, surveyed: false, sources: await reader.splits(params) };
   }
   return { kind, name, rateLimit, input, splittable: reader.splittable, surveyed: reader.survey !== undefined };
+}
+
+/** The facts of a job that is one call, as a workflow's function or query is. */
+export function callOf({ nodes: [node] }: JobDescription): MapFacts | undefined {
+  return node?.kind === 'map' && node.wholeInputs ? node : undefined;
 }
 
 export function resolveParams(declared: Record<string, ParamDeclaration>, given: Params): Params {

@@ -67,7 +67,7 @@ export interface JobDefinition<Item, K, V, Group, OutKey, OutValue, Param extend
  * `reduce` and `partition` take part in inference, since TypeScript checks an annotated function before it has
  * looked at an inline `map`. This keeps them honest: only with a `groupBy` may they take another key than map's.
  */
-type GroupedBy<K, Group> = Key extends K ? unknown : [K] extends [Group] ? unknown : { groupBy: unknown };
+export type GroupedBy<K, Group> = Key extends K ? unknown : [K] extends [Group] ? unknown : { groupBy: unknown };
 
 /** Make the result the default export of a file. Annotate `map`'s `emit`, and the other types follow. */
 export function defineJob<

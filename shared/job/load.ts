@@ -1,6 +1,10 @@
 import { pathToFileURL } from 'node:url';
 import { Refusal } from '../errors.ts';
+import { definitionOf, stepAt } from '../workflow/definition.ts';
+import { describeWorkflow } from '../workflow/user/answer.ts';
+import { programOfStep } from '../workflow/user/programs.ts';
 import * as api from './api.ts';
+import { callOf, describeProgram, type JobDescription, type Params } from './description.ts';
 import { type Program, programOf } from './program.ts';
 
 /** Runs a bundle's top level in this process, and gives its default export. */
@@ -11,8 +15,20 @@ export async function loadBundle(file: string): Promise<unknown> {
   return (loaded.default as { default?: unknown } | undefined)?.default ?? loaded.default;
 }
 
-export async function loadProgram(file: string): Promise<Program> {
-  const program = programOf(await loadBundle(file));
-  if (!program) throw new Refusal('The file has no job as its default export. Write: export default defineJob({ … })');
-  return program;
+/** The program that a bundle's export stands for, or with `entry` the program of one of its workflow's steps. */
+export function programIn(exported: unknown, description?: JobDescription): Program {
+  if (description?.entry) {
+    const { path, data } = description.entry;
+    return programOfStep(stepAt(definitionOf(exported), path), data, callOf(description)?.wholeInputs ?? []);
+  }
+  const program = programOf(exported);
+  if (program) return program;
+  if (definitionOf(exported))
+    throw new Refusal("The file is a workflow. Give the file of one of its jobs, or a step's run.");
+  throw new Refusal('The file has no job as its default export. Write: export default defineJob({ … })');
+}
+
+export async function describeExport(exported: unknown, params: Params): Promise<JobDescription> {
+  const workflow = definitionOf(exported);
+  return workflow ? describeWorkflow(workflow, params) : describeProgram(programIn(exported), params);
 }

@@ -1,5 +1,6 @@
 import type { Reader } from '../formats/reader.ts';
 import type { Writer } from '../formats/writer.ts';
+import type { Json } from '../json.ts';
 import type { Key } from '../shuffle/key.ts';
 import type { ShuffleRules } from '../shuffle/rules.ts';
 import type { Context, Emit, MapContext, TaskContext } from './context.ts';
@@ -39,11 +40,35 @@ export interface ReduceNode extends NodeBase, ShuffleRules {
   partition?: 'hash' | 'range' | ((key: Key, count: number) => number);
   reducers?: number;
   reduce?: (key: Key, values: Iterable<unknown>, emit: AnyEmit, context: Context) => unknown;
+  /** With no `reduce`: what the pairs go through on their way out. */
+  rewrite?: (emit: AnyEmit, context: Context) => AnyEmit;
   /** Cuts down both what the node is sent and what it writes. */
   top?: Ranking;
 }
 
-export type ProgramNode = MapNode | ReduceNode;
+/** What a node that is one piece of work can use. */
+export interface Tools {
+  context: TaskContext;
+  /** Adds `data` to the output's file called `name`. */
+  write(name: string, data: string | Uint8Array): void;
+  /** Makes a file in `scratch` the output's file called `name`. */
+  adopt(name: string, file: string): void;
+  /** The files of one of the node's `inputs`, on this machine. */
+  localize(input: string): Promise<{ url: string; path: string }[]>;
+  scratch: string;
+  memory: number;
+}
+
+/** One task that is one call, such as a workflow's function or query. It is tried once, unless its worker is lost. */
+export interface CallNode extends NodeBase {
+  kind: 'call';
+  /** Inputs that it reads as whole files. */
+  inputs: string[];
+  /** Gives a small result for later steps. */
+  call: (tools: Tools) => Promise<Json | undefined>;
+}
+
+export type ProgramNode = MapNode | ReduceNode | CallNode;
 
 /** A job with its types erased: a tree of nodes, each after those it reads. The last one writes the output. */
 export interface Program extends JobSettings<string, Record<string, unknown>> {

@@ -30,6 +30,10 @@ export class DiskLedger implements Ledger {
     return this.#logOf(group).put({ name, version, value }, expiresAt);
   }
 
+  async remove({ group, name }: ItemKey): Promise<void> {
+    this.#logOf(group).remove(name);
+  }
+
   /** The disk's stand-in for DynamoDB's TTL. It reads every log, so within an hour of the last sweep it does nothing. */
   async removeExpired(now: number): Promise<void> {
     if (!existsSync(this.#folder)) return;

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import {
   type AttributeValue,
+  DeleteItemCommand,
   DynamoDBClient,
   GetItemCommand,
   PutItemCommand,
@@ -97,6 +98,12 @@ export class DynamoLedger implements Ledger {
       this.#meter?.add('ledgerWriteUnits', Math.ceil(Buffer.byteLength(json) / BYTES_PER_WRITE_UNIT));
       return false;
     }
+  }
+
+  async remove(key: ItemKey): Promise<void> {
+    const command = new DeleteItemCommand({ TableName: this.#table, Key: keyAttributes(key) });
+    await this.#inTurn(() => this.#client.send(command));
+    this.#meter?.add('ledgerWriteUnits');
   }
 
   #hedged<Output>(kind: 'get' | 'list' | 'put', send: (signal: AbortSignal) => Promise<Output>): Promise<Output> {

@@ -28,7 +28,11 @@ interface Sweep {
   sweptAt: number;
 }
 
-type Entry = Write | Sweep;
+interface Removal {
+  removed: string;
+}
+
+type Entry = Write | Sweep | Removal;
 
 interface Standing {
   version: number;
@@ -81,6 +85,10 @@ export class GroupLog {
     }
   }
 
+  remove(name: string): void {
+    if (this.get(name) && this.#file !== undefined) append(this.#file, { removed: name });
+  }
+
   removeExpired(now: number): void {
     this.#catchUp();
     const hasExpired = [...this.#items.values()].some((item) => item.expiresAt < now);
@@ -115,6 +123,7 @@ export class GroupLog {
       const entry = parseEntry(line);
       if (!entry || this.#isClosed) continue;
       if ('sweptAt' in entry) this.#sweep(entry);
+      else if ('removed' in entry) this.#items.delete(entry.removed);
       else if (this.#follows(entry)) {
         this.#items.set(entry.name, { version: entry.version, expiresAt: entry.expiresAt, line });
         tokens.push(entry.token);

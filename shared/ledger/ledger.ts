@@ -26,4 +26,6 @@ export interface Ledger {
    * After `expiresAt`, in epoch milliseconds, the item may be deleted.
    */
   put(key: ItemKey, version: number, value: unknown, expiresAt: number): Promise<boolean>;
+  /** Only for an item that is not written again, since its versions would start over. */
+  remove(key: ItemKey): Promise<void>;
 }

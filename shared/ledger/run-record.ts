@@ -1,14 +1,16 @@
 import { Refusal } from '../errors.ts';
 import type { Failure } from '../failure.ts';
+import type { Json } from '../json.ts';
 import type { Amendments } from '../plan/plan.ts';
+import type { StepFacts } from '../workflow/graph.ts';
 import type { ItemKey, Ledger } from './ledger.ts';
 import type { Tally } from './tally.ts';
 import { KEPT_FOR, readRecord, updateRecord } from './update.ts';
 
 export type RunStatus = 'running' | 'suspended' | 'succeeded' | 'failed' | 'cancelled';
 
-/** From `publish` on, a run only rolls forward. */
-export type Phase = 'plan' | 'stages' | 'lock' | 'publish' | 'unlock' | 'clean' | 'over';
+/** A job has `stages` and a workflow `steps`. From `publish` on, a run only rolls forward. */
+export type Phase = 'plan' | 'stages' | 'steps' | 'lock' | 'publish' | 'unlock' | 'clean' | 'over';
 
 /** Who is driving the run: a command on some machine, or an execution of a state machine. */
 export type Driver = { host: string; pid: number } | { stack: string; execution: string };
@@ -17,6 +19,8 @@ export interface StageTotals {
   counters: Tally;
   stats: Tally;
   usage: Tally;
+  /** What a stage that is one call returned. */
+  result?: Json;
 }
 
 export interface StageRecord {
@@ -36,6 +40,7 @@ export interface StageRecord {
 
 export interface RunFailure extends Failure {
   task?: string;
+  step?: string;
   attempts?: number;
 }
 
@@ -52,6 +57,14 @@ export interface RunRecord {
   epoch: number;
   driver: Driver;
   stages: StageRecord[];
+  /** The shape of a workflow. */
+  steps?: Pick<StepFacts, 'name' | 'kind' | 'after' | 'afterAny' | 'afterFailure'>[];
+  /** The workflow that started this run. */
+  parent?: string;
+  /** A workflow has been resumed, and its steps have yet to be readied. */
+  isResumed?: boolean;
+  /** On a stack: its share of the concurrency budget, or how many are ahead of it and since when. */
+  queue?: { epoch: number; since: number; workers?: number; ahead?: number; movedAt?: number };
   /** The stage in hand. */
   stage: number;
   /** The last handing out of that stage's tasks: how many attempts there had been, and how often that had not moved. */
@@ -89,7 +102,7 @@ export async function readRun(ledger: Ledger, runId: string): Promise<RunRecord>
 
 /** Keeps the record that is there, if there is one. */
 export async function createRun(ledger: Ledger, run: RunRecord): Promise<RunRecord> {
-  await ledger.put({ group: ALL_RUNS, name: run.runId }, 1, run.startedAt, Date.now() + KEPT_FOR);
+  if (!run.parent) await ledger.put({ group: ALL_RUNS, name: run.runId }, 1, run.startedAt, Date.now() + KEPT_FOR);
   return updateRecord<RunRecord>(ledger, keyOf(run.runId), (existing) => existing ?? run);
 }
 
@@ -106,7 +119,7 @@ export function isUnchanged(run: RunRecord, seen: RunRecord): boolean {
   return JSON.stringify(run) === JSON.stringify(seen);
 }
 
-/** Newest first. */
+/** Newest first. The runs of a workflow's steps are found through it, and are not listed. */
 export async function listRunIds(ledger: Ledger): Promise<string[]> {
   const items = await ledger.list(ALL_RUNS);
   return items.sort((a, b) => Number(b.value) - Number(a.value)).map(({ name }) => name);
@@ -119,6 +132,11 @@ export async function resolveRunId(ledger: Ledger, given: string): Promise<strin
   const matches = (await listRunIds(ledger)).filter((id) => id.startsWith(given) || shortId(id).startsWith(given));
   if (matches.length > 1) throw new Refusal(`"${given}" could be ${matches.slice(0, 3).join(' or ')}.`);
   return matches[0] ?? refuseUnknown(given);
+}
+
+/** How to name a run on the command line. */
+export function handleOf({ runId, parent, driver }: RunRecord): string {
+  return `${parent ? runId : shortId(runId)}${'stack' in driver ? ` --stack ${driver.stack}` : ''}`;
 }
 
 export function shortId(runId: string): string {

@@ -1,6 +1,8 @@
 // The commit protocol: a task's ledger item, and every change that can be made to it, as pure functions.
+
 import { clipFailure, type Failure, isPermanent } from '../failure.ts';
 import { FORMAT } from '../format-version.ts';
+import type { Json } from '../json.ts';
 import { sumTallies, type Tally } from './tally.ts';
 
 export const MAX_ATTEMPTS = 4;
@@ -72,6 +74,7 @@ export interface Commit {
   index?: { start: number; end: number };
   /** It has stored a `TaskProducts`. */
   hasProducts?: boolean;
+  result?: Json;
 }
 
 export interface TaskRecord {

@@ -17,6 +17,10 @@ export interface Capacity {
   billedMemory?: number;
   /** Where the workers are, on AWS. */
   region?: string;
+  /** How many Lambdas all of a stack's runs may have at once. Default: runs do not queue. */
+  budget?: number;
+  /** How many runs may wait before a start by hand is refused. Default: 1,000. */
+  queueLimit?: number;
 }
 
 /** `folders` replaces only the folders that the new run writes to. */
@@ -46,12 +50,19 @@ export interface RunRequest {
   backups: boolean;
   /** In dollars. */
   maxCost?: number;
+  priority?: number;
+  maxRuns?: number;
+  /** The workflow that it is a step of. */
+  parent?: string;
   /** Overrules the planner's choice, for tests and measurements. */
   shuffle?: ShuffleLayout | 'merged';
 }
 
 /** What can be changed when a run is resumed, since it leaves the work that is committed as good as it was. */
-export type Amendments = Partial<Pick<RunRequest, 'skipBadRecords' | 'taskTimeout' | 'maxCost'>>;
+export type Amendments = Partial<Pick<RunRequest, 'skipBadRecords' | 'taskTimeout' | 'maxCost'>> & {
+  /** Of a workflow's mended bundle, for the steps that are left. */
+  hash?: string;
+};
 
 /** A byte range of an input file. */
 export interface Split extends Extent {

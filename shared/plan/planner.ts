@@ -1,9 +1,10 @@
 import { Refusal } from '../errors.ts';
+import { callOf } from '../job/description.ts';
 import { MAIN_INPUT } from '../job/program.ts';
 import { sumTallies } from '../ledger/tally.ts';
 import { AccessDenied, type Storage, type StoredObject } from '../storage/storage.ts';
 import { isS3, parseS3 } from '../storage/urls.ts';
-import { showCount } from '../units.ts';
+import { showCount, showSize } from '../units.ts';
 import { listInputs } from './inputs.ts';
 import { inspectOutput } from './output.ts';
 import type { ForeignInput, Plan, RunRequest, SplitRow } from './plan.ts';
@@ -37,9 +38,12 @@ async function plan(storage: Storage, request: RunRequest): Promise<Planned> {
     files[name] = await listInputs(storage, request.inputs[name], request.output);
     await checkReadable(storage, files[name]);
   }
-  const { hash } = await inspectOutput(storage, request);
+  checkFitsOneWorker(request, files);
+  // A workflow publishes nothing itself. Each of its steps looks at its own folder.
+  const { hash } =
+    description.steps && request.overwrite !== 'none' ? { hash: undefined } : await inspectOutput(storage, request);
 
-  const stages = layOutStages(request, files);
+  const stages = description.steps ? [] : layOutStages(request, files);
   for (const { name, tasks, input } of stages) {
     const most = input.from === 'shuffle' ? MAX_REDUCERS : MAX_TASKS;
     if (tasks > most)
@@ -58,6 +62,17 @@ async function plan(storage: Storage, request: RunRequest): Promise<Planned> {
     },
     rows: stages.map(({ rows }) => rows),
   };
+}
+
+/** A query's tables, its spills and its result share one worker's disk. */
+function checkFitsOneWorker({ job, capacity }: RunRequest, files: Record<string, StoredObject[]>): void {
+  const tables = (callOf(job.description)?.wholeInputs ?? []).flatMap((name) => files[name]);
+  const bytes = tables.reduce((sum, { size }) => sum + size, 0);
+  const most = (capacity.disk ?? Infinity) / 2;
+  if (bytes <= most) return;
+  throw new Refusal(
+    `Its tables hold ${showSize(bytes)}, and a sql step takes ${showSize(most)} here. Use an athena step.`,
+  );
 }
 
 /** The right to list is not the right to read or decrypt. One byte of one file tells, with no request per file. */

@@ -3,43 +3,16 @@ import { existsSync, realpathSync, statSync } from 'node:fs';
 import path from 'node:path';
 import { Refusal } from '../errors.ts';
 import { FORMAT } from '../format-version.ts';
-import type { JobDescription, Params } from '../job/description.ts';
+import type { JobDescription } from '../job/description.ts';
 import { MAIN_INPUT } from '../job/program.ts';
 import { refuseUnknownNames } from '../names.ts';
 import { isS3, parseS3 } from '../storage/urls.ts';
 import { MINUTE, parseDuration, parseSize } from '../units.ts';
+import type { JobOptions, ResumeOptions } from './options.ts';
 import type { Amendments, Capacity, RunRequest } from './plan.ts';
 
-/** What can be chosen for a run, on the command line, from code or in a stack. */
-export interface JobOptions {
-  /** Files, folders, globs or `s3://` urls. Named inputs and side inputs are given as `NAME=PATH`, or by name. */
-  input?: string | string[] | Record<string, string | string[]>;
-  /** A folder or `s3://` prefix that holds nothing yet. */
-  output: string;
-  /** Default: as the job says, or else chosen from the size of the input. */
-  reducers?: number;
-  /** Bytes, or text such as `64MB`. Default: chosen from the size of the input, with small files packed together. */
-  splitSize?: number | string;
-  /** The most attempts that run at once. Default: this machine's cores, or the stack's concurrency. */
-  workers?: number;
-  /** For each worker: bytes, or text such as `1GB`. Default: 512MB locally, and all of a Lambda's. */
-  memory?: number | string;
-  params?: Params;
-  /** How many bad records the run may leave out. Default: 0. */
-  skipBadRecords?: number;
-  /** Replaces an earlier result. With `'folders'`, only in the folders that this run writes to. Default: false. */
-  overwrite?: boolean | 'folders';
-  /** Seconds, or text such as `10m`. Default: as the job says, or else 2m. */
-  taskTimeout?: number | string;
-  /** Default: as the job says, or else true. */
-  backups?: boolean;
-  /** On a stack: the run stops once it has cost this many dollars. Default: no cap. */
-  maxCost?: number;
-  /** How maps hand over their output. Every choice gives the same result. Default: chosen by the planner. */
-  shuffle?: RunRequest['shuffle'];
-}
-
-const DEFAULT_TASK_TIMEOUT = 2 * MINUTE;
+const MAX_PRIORITY = 10;
+export const DEFAULT_TASK_TIMEOUT = 2 * MINUTE;
 
 /** Such as `20261231-104436-7f3a9c`: ids sort by time, and the last part alone is enough to name a run. */
 export function newRunId(): string {
@@ -61,17 +34,16 @@ export function buildRequest(
     throw new Refusal(`The output ${output} is a file. Choose a folder.`);
   }
   const reducers = wholeNumber('reducers', options.reducers, 0);
-  if (
-    reducers === 0 &&
-    description.nodes.some((node) => node.kind === 'reduce' && !node.fixed && node.name !== 'reduce')
-  ) {
+  if (reducers === 0 && description.nodes.filter((node) => node.kind !== 'reduce' || !node.fixed).length > 2) {
     throw new Refusal('A job with several stages cannot be run map-only.');
   }
+  if (!(Math.abs(options.priority ?? 0) <= MAX_PRIORITY))
+    throw new Refusal(`--priority must be from -${MAX_PRIORITY} to ${MAX_PRIORITY}.`);
   return {
     format: FORMAT,
     runId,
     job,
-    inputs: resolveInputs(options.input ?? [], inputNames(description)),
+    inputs: resolveInputs(options.input ?? [], description.steps ? [MAIN_INPUT] : inputNames(description)),
     output,
     overwrite: options.overwrite === 'folders' ? 'folders' : options.overwrite ? 'all' : 'none',
     capacity: {
@@ -85,20 +57,21 @@ export function buildRequest(
     taskTimeout: description.taskTimeout ?? DEFAULT_TASK_TIMEOUT,
     ...amendmentsOf(options),
     backups: options.backups ?? description.backups,
+    priority: options.priority,
+    maxRuns: wholeNumber('max-runs', options.maxRuns, 1),
     shuffle: options.shuffle,
   };
 }
 
-export type ResumeOptions = Pick<JobOptions, keyof Amendments>;
-
 /** Only those that `options` gives. */
-export function amendmentsOf({ skipBadRecords, taskTimeout, maxCost }: ResumeOptions): Amendments {
+export function amendmentsOf({ skipBadRecords, taskTimeout, maxCost, hash }: ResumeOptions): Amendments {
   if (maxCost !== undefined && !(maxCost > 0))
     throw new Refusal('--max-cost must be a number of dollars, such as 2.50.');
   return {
     ...(skipBadRecords !== undefined && { skipBadRecords: wholeNumber('skip-bad-records', skipBadRecords, 0) }),
     ...(taskTimeout !== undefined && { taskTimeout: parseDuration(taskTimeout) }),
     ...(maxCost !== undefined && { maxCost }),
+    ...(hash !== undefined && { hash }),
   };
 }
 

@@ -3,12 +3,14 @@
 //   plans/RUN/            request, plan, the job's bundle, and one table of task inputs per stage
 //   work/NN/RUN/          what attempts write, spread by task over a fixed set of prefixes that S3 can partition
 //   logs/RUN/             what attempts printed
+
 import type { Engine } from '../engine.ts';
 import { checkFormat } from '../format-version.ts';
+import type { RunRecord } from '../ledger/run-record.ts';
 import { readChecked, writeChecked } from '../storage/objects.ts';
 import { writeTable } from '../storage/table.ts';
 import { joinUrl } from '../storage/urls.ts';
-import type { Amendments, Plan, RunRequest } from './plan.ts';
+import type { Plan, RunRequest } from './plan.ts';
 import type { Planned } from './planner.ts';
 
 const WORK_PREFIXES = 64;
@@ -49,6 +51,11 @@ export function logFolder(home: string, runId: string): string {
   return joinUrl(home, 'logs', runId);
 }
 
+/** Where a worker leaves its reply to a workflow's question. */
+export function answerUrl(home: string, runId: string, question: string): string {
+  return joinUrl(workFolder(home, runId, 0), `${question}.answer`);
+}
+
 export function logUrl(home: string, { runId, stage, task, attempt }: AttemptRef, leg: number): string {
   return joinUrl(logFolder(home, runId), `${stage}-${task}`, `${attempt}.${leg}.json`);
 }
@@ -77,12 +84,14 @@ export async function storePlan({ storage, home }: Engine, { plan, rows }: Plann
 const lastPlans = new WeakMap<Engine, Plan>();
 
 /** A stored plan never changes, so a warm worker reads it once. */
-export async function readPlan(engine: Engine, run: { runId: string; amendments?: Amendments }): Promise<Plan> {
+export async function readPlan(engine: Engine, run: Pick<RunRecord, 'runId' | 'amendments' | 'queue'>): Promise<Plan> {
   let plan = lastPlans.get(engine);
   if (plan?.runId !== run.runId) {
     const stored = await readChecked<Plan>(engine.storage, planUrl(engine.home, run.runId, 'plan'));
     plan = checkFormat(stored, `The plan of run ${run.runId}`);
     lastPlans.set(engine, plan);
   }
-  return { ...plan, ...run.amendments };
+  const workers = run.queue?.workers ?? plan.capacity.workers;
+  const { hash = plan.job.hash, ...amendments } = run.amendments ?? {};
+  return { ...plan, ...amendments, job: { ...plan.job, hash }, capacity: { ...plan.capacity, workers } };
 }

@@ -2,27 +2,24 @@ import { billedTo } from '../cost/usage.ts';
 import type { Engine } from '../engine.ts';
 import { Refusal } from '../errors.ts';
 import { Failed } from '../failure.ts';
-import { isUnchanged, moveRun, type RunRecord, type RunRef, type RunStatus, readRun } from '../ledger/run-record.ts';
+import { isUnchanged, moveRun, type RunRecord, type RunRef, readRun } from '../ledger/run-record.ts';
 import { attemptCount, winnerOf } from '../ledger/task-record.ts';
 import type { Plan } from '../plan/plan.ts';
 import { planRun } from '../plan/planner.ts';
-import { readPlan, readRequest, storePlan } from '../plan/work-area.ts';
+import { planUrl, readPlan, readRequest, storePlan } from '../plan/work-area.ts';
+import { leaveQueue } from '../queue/queue.ts';
+import { takeTurn } from '../queue/turn.ts';
+import { advanceWorkflow } from '../workflow/drive/advance-workflow.ts';
+import type { Platform } from '../workflow/drive/platform.ts';
 import { closeOpenAttempts, removeWork } from './clean-up.ts';
 import { reportedDamage, stageFailure } from './judge.ts';
 import { plannedFields, settleStopped, stopRun } from './lifecycle.ts';
+import type { Next } from './next.ts';
 import { DamageFound, prepareStage } from './prepare.ts';
 import { lockOutput, publishStep, unlockOutput } from './publish.ts';
 import { repair } from './repair.ts';
 import { sumStage } from './totals.ts';
-import { type Round, viewStage } from './watch.ts';
-
-/** What a run's driver does next. */
-export type Step =
-  /** Start an attempt for each of `tasks`, watch the round, and then advance again. */
-  | { next: 'round'; round: Round; tasks: number[]; workers: number }
-  /** Advance again: time ran out. */
-  | { next: 'advance' }
-  | { next: 'end'; status: RunStatus };
+import { viewStage } from './watch.ts';
 
 export interface AdvanceOptions {
   /** When to stop and return `advance`, in epoch milliseconds. */
@@ -30,6 +27,8 @@ export interface AdvanceOptions {
   /** The error that cut the last round short, if one did. */
   interruption?: string;
   signal?: AbortSignal;
+  /** Needed to take a workflow's steps further. */
+  platform?: Platform;
 }
 
 /** Rounds in a row in which no attempt started, before the run fails: with an error, and with only waiting. */
@@ -41,11 +40,11 @@ const MAX_COUNTERS = 1000;
  * Takes a run as far as it can go without running tasks: plan, prepare a stage, repair, publish, clean up. All of
  * its state is in the ledger, so it can be cut off anywhere and called again. It throws if a service fails.
  */
-export function advanceRun(engine: Engine, ref: RunRef, options: AdvanceOptions = {}): Promise<Step> {
+export function advanceRun(engine: Engine, ref: RunRef, options: AdvanceOptions = {}): Promise<Next> {
   return billedTo(engine, ref.runId, () => advance(engine, ref, options));
 }
 
-async function advance(engine: Engine, ref: RunRef, options: AdvanceOptions): Promise<Step> {
+async function advance(engine: Engine, ref: RunRef, options: AdvanceOptions): Promise<Next> {
   const { until = Infinity } = options;
   let run = await readRun(engine.ledger, ref.runId);
   while (isDriven(run, ref)) {
@@ -83,15 +82,20 @@ async function recover(engine: Engine, before: RunRecord, error: unknown): Promi
 
 async function tidy(engine: Engine, run: RunRecord, until: number): Promise<boolean> {
   if (run.stages.length > 0) await unlockOutput(engine, run);
+  await leaveQueue(engine, run);
   return removeWork(engine, run, until);
 }
 
-async function move(engine: Engine, run: RunRecord, options: AdvanceOptions): Promise<RunRecord | Step> {
+async function move(engine: Engine, run: RunRecord, options: AdvanceOptions): Promise<RunRecord | Next> {
   const { ledger } = engine;
   if (run.phase === 'plan') {
     const planned = await planRun(engine.storage, await readRequest(engine, run.runId));
     await storePlan(engine, planned);
     return moveRun(ledger, run, plannedFields(planned.plan));
+  }
+  if (run.phase === 'steps' || (run.steps && run.status === 'cancelled')) {
+    const moved = await moveSteps(engine, run, options);
+    if (moved) return moved;
   }
   if (run.phase === 'unlock') {
     await unlockOutput(engine, run);
@@ -103,6 +107,8 @@ async function move(engine: Engine, run: RunRecord, options: AdvanceOptions): Pr
   }
 
   const plan = await readPlan(engine, run);
+  const queued = run.phase === 'stages' ? await takeTurn(engine, plan, run) : undefined;
+  if (queued) return queued;
   try {
     if (run.phase === 'stages') return await moveStage(engine, plan, run, options.interruption);
     return await (run.phase === 'lock' ? lockOutput(engine, plan, run) : publishStep(engine, plan, run));
@@ -112,7 +118,19 @@ async function move(engine: Engine, run: RunRecord, options: AdvanceOptions): Pr
   }
 }
 
-async function moveStage(engine: Engine, plan: Plan, run: RunRecord, interruption?: string): Promise<RunRecord | Step> {
+/** `undefined` once a cancelled workflow has nothing left to stop. */
+async function moveSteps(
+  engine: Engine,
+  run: RunRecord,
+  options: AdvanceOptions,
+): Promise<RunRecord | Next | undefined> {
+  const { platform, until = Infinity } = options;
+  // Its plan is the last thing that clean-up removes, so without one that has been reached already.
+  const hasPlan = run.phase === 'steps' || (await engine.storage.head(planUrl(engine.home, run.runId, 'plan')));
+  return platform && hasPlan ? advanceWorkflow(engine, platform, run, until) : undefined;
+}
+
+async function moveStage(engine: Engine, plan: Plan, run: RunRecord, interruption?: string): Promise<RunRecord | Next> {
   const { ledger } = engine;
   const { runId, epoch, stage } = run;
   const record = run.stages[stage];

@@ -28,7 +28,7 @@ export async function closeOpenAttempts({ ledger }: Engine, { runId, stage, stag
 /** Aborts a run's open uploads and deletes its intermediate data. False if `until` came first. */
 export async function removeWork(engine: Engine, run: RunRecord, until: number): Promise<boolean> {
   const { storage, home } = engine;
-  const folders = workFolders(home, run.runId, Math.max(0, ...run.stages.map(({ tasks }) => tasks)));
+  const folders = workFolders(home, run.runId, Math.max(1, ...run.stages.map(({ tasks }) => tasks)));
   const emptied = await pMap(folders, (folder) => emptyFolder(engine, folder, until), { concurrency: AT_ONCE });
   if (emptied.includes(false)) return false;
   await storage.removeFolder(planUrl(home, run.runId));

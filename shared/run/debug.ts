@@ -1,17 +1,19 @@
 // Runs tasks one after another in this process, where breakpoints work. Nothing is published.
+
 import { writeFileSync } from 'node:fs';
 import path from 'node:path';
 import type { Engine } from '../engine.ts';
 import { Refusal } from '../errors.ts';
 import { type Failure, showCause, showPlace } from '../failure.ts';
 import { bundleJob } from '../job/bundle.ts';
-import { loadProgram } from '../job/load.ts';
+import type { JobDescription } from '../job/description.ts';
+import { loadBundle, programIn } from '../job/load.ts';
 import { type RunRecord, readRun } from '../ledger/run-record.ts';
 import { attemptCount } from '../ledger/task-record.ts';
 import { readTask } from '../ledger/tasks.ts';
 import { unknownName } from '../names.ts';
+import type { JobOptions } from '../plan/options.ts';
 import { taskName } from '../plan/plan.ts';
-import type { JobOptions } from '../plan/request.ts';
 import { bundleUrl, readPlan } from '../plan/work-area.ts';
 import { runAttempt } from '../task/attempt.ts';
 import type { Observer, Runtime } from '../task/child/runtime.ts';
@@ -59,7 +61,7 @@ export function replayTask(
       engine,
       run,
       id,
-      new InlineWorker(folder, { ...(await load(folder, code, modules)), observer: listener }),
+      new InlineWorker(folder, { ...(await load(folder, code, modules, plan.job.description)), observer: listener }),
       listener,
     );
   });
@@ -106,11 +108,16 @@ export function debugJob(
   });
 }
 
-async function load(folder: string, code: Uint8Array, modules?: string): Promise<Pick<Runtime, 'program' | 'bundle'>> {
+async function load(
+  folder: string,
+  code: Uint8Array,
+  modules?: string,
+  description?: JobDescription,
+): Promise<Pick<Runtime, 'program' | 'bundle'>> {
   const bundle = path.join(folder, 'job.mjs');
   writeFileSync(bundle, code);
   linkModules(folder, modules);
-  return { bundle, program: await loadProgram(bundle) };
+  return { bundle, program: programIn(await loadBundle(bundle), description) };
 }
 
 function findTask({ stages }: RunRecord, name: string): TaskId {

@@ -1,4 +1,5 @@
 // The ways in which a run is started and stopped. Each is one change to its record; a driver does the rest.
+
 import type { Engine } from '../engine.ts';
 import { Refusal } from '../errors.ts';
 import { clipFailure } from '../failure.ts';
@@ -6,14 +7,18 @@ import { FORMAT } from '../format-version.ts';
 import {
   createRun,
   type Driver,
+  findRun,
   type RunFailure,
   type RunRecord,
   type RunRef,
   updateRun,
 } from '../ledger/run-record.ts';
+import { readSteps } from '../ledger/step-record.ts';
 import { RESUMABLE_FOR } from '../ledger/update.ts';
+import type { ResumeOptions } from '../plan/options.ts';
 import { counts, type Plan, type RunRequest } from '../plan/plan.ts';
-import { amendmentsOf, type ResumeOptions } from '../plan/request.ts';
+import { amendmentsOf } from '../plan/request.ts';
+import { leaveQueue } from '../queue/queue.ts';
 import { DAY } from '../units.ts';
 import { closeOpenAttempts } from './clean-up.ts';
 import { unlockOutput } from './publish.ts';
@@ -28,6 +33,7 @@ export function recordRun({ ledger }: Engine, request: RunRequest, driver: Drive
     job: request.job.name,
     inputs: Object.values(request.inputs).flat().slice(0, INPUTS_SHOWN),
     output: request.output,
+    parent: request.parent,
     status: 'running',
     phase: 'plan',
     epoch: 1,
@@ -41,9 +47,17 @@ export function recordRun({ ledger }: Engine, request: RunRequest, driver: Drive
   });
 }
 
-export function plannedFields({ stages }: Plan): Pick<RunRecord, 'phase' | 'stages'> {
+export function plannedFields({ stages, job }: Plan): Pick<RunRecord, 'phase' | 'stages' | 'steps'> {
+  const { steps } = job.description;
   return {
-    phase: 'stages',
+    phase: steps ? 'steps' : 'stages',
+    steps: steps?.map(({ name, kind, after, afterAny, afterFailure }) => ({
+      name,
+      kind,
+      after,
+      afterAny,
+      afterFailure,
+    })),
     stages: stages.map((stage) => {
       const { name, tasks, bytes } = stage;
       const partitioned = stage.input.from === 'shuffle';
@@ -67,8 +81,17 @@ export async function stopRun(engine: Engine, { runId, epoch }: RunRef, failure?
 export async function settleStopped(engine: Engine, run: RunRecord): Promise<void> {
   if (run.status !== 'failed' && run.status !== 'suspended') return;
   await closeOpenAttempts(engine, run);
+  await leaveQueue(engine, run);
+  if (run.steps && run.status === 'suspended') await suspendSteps(engine, run);
   // Nothing is published yet, so the output need not wait for this run.
   if (run.phase === 'lock') await unlockOutput(engine, run);
+}
+
+async function suspendSteps(engine: Engine, { runId }: RunRecord): Promise<void> {
+  for (const { work } of (await readSteps(engine.ledger, runId, [])).values()) {
+    const child = work?.do === 'run' ? await findRun(engine.ledger, work.runId) : undefined;
+    if (child) await stopRun(engine, child);
+  }
 }
 
 /** Opens a new epoch of a stopped run for `driver`, which must then drive it. */
@@ -91,7 +114,13 @@ export async function resumeRun(
   }
   const restart =
     status === 'succeeded' ? {} : ({ status: 'running', failure: undefined, endedAt: undefined } as const);
-  return takeOver(engine, seen, driver, { ...restart, amendments, round: undefined, repairs: 0 });
+  return takeOver(engine, seen, driver, {
+    ...restart,
+    amendments,
+    isResumed: seen.steps && true,
+    round: undefined,
+    repairs: 0,
+  });
 }
 
 /** Ends a run for good, in a new epoch that `driver` must then drive to clean up. */
@@ -115,15 +144,16 @@ export function isExpired(run: RunRecord, now: number): boolean {
   return !isPublishing(run) && now - run.startedAt > RESUMABLE_FOR;
 }
 
-function isPublishing({ phase }: RunRecord): boolean {
+export function isPublishing({ phase }: RunRecord): boolean {
   return phase === 'publish' || phase === 'unlock';
 }
 
-async function takeOver(
+/** Opens a new epoch for `driver`. Alone, it changes the driver of a run that is waiting, and nothing else. */
+export async function takeOver(
   engine: Engine,
   seen: RunRecord,
   driver: Driver,
-  changes: Partial<RunRecord>,
+  changes: Partial<RunRecord> = {},
 ): Promise<RunRecord> {
   await closeOpenAttempts(engine, seen);
   const run = await updateRun(engine.ledger, seen.runId, (current) =>

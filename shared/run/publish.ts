@@ -1,5 +1,6 @@
 // Publishing turns the winners' hidden uploads into the visible result. Once begun it only rolls forward: each
 // step can be repeated, and the run's record says how many are done.
+
 import path from 'node:path';
 import pMap from 'p-map';
 import type { Engine } from '../engine.ts';
@@ -7,6 +8,7 @@ import { Refusal } from '../errors.ts';
 import { Failed } from '../failure.ts';
 import { FORMAT } from '../format-version.ts';
 import { hashOf } from '../hash.ts';
+import { callOf } from '../job/description.ts';
 import { moveRun, type RunRecord, readRun } from '../ledger/run-record.ts';
 import {
   type FoundOutput,
@@ -44,6 +46,9 @@ interface Publication {
 export async function lockOutput(engine: Engine, plan: Plan, run: RunRecord): Promise<RunRecord> {
   const { storage, ledger, home } = engine;
   const products = await collectProducts(engine, plan, run);
+  // A workflow's function that wrote no file leaves no folder.
+  if (callOf(plan.job.description) && products.files.length === 0 && !plan.replaces)
+    return moveRun(ledger, run, { phase: 'unlock' });
   if (!(await storage.create(joinUrl(plan.output, LOCK), Buffer.from(plan.runId)))) {
     throw lockedOut(plan.output, (await lockHolder(storage, plan.output)) ?? 'another');
   }

@@ -1,11 +1,12 @@
 import type { Cost } from '../cost/prices.ts';
 import { costSoFar } from '../cost/usage.ts';
 import type { Engine } from '../engine.ts';
-import { isPermanent, showCause, showPlace } from '../failure.ts';
-import { type Phase, type RunFailure, type RunRecord, type RunStatus, shortId } from '../ledger/run-record.ts';
+import type { Phase, RunFailure, RunRecord, RunStatus } from '../ledger/run-record.ts';
 import type { Tally } from '../ledger/tally.ts';
 import { attemptsIn, finalFailure, isOpen, type TaskRecord, winnerOf } from '../ledger/task-record.ts';
 import { readTasks } from '../ledger/tasks.ts';
+import { reportSteps, type StepReport } from '../workflow/report.ts';
+import { showFailure } from './show-failure.ts';
 import { sumStage, totalsOf } from './totals.ts';
 
 export interface StageReport {
@@ -38,6 +39,12 @@ export interface RunReport {
   counters: Tally;
   stats: Stats;
   stages: StageReport[];
+  /** For a workflow, by name. */
+  steps?: Record<string, StepReport>;
+  /** The workflow that it is a step of. */
+  parent?: string;
+  /** While it waits in a stack's queue: how many runs are ahead of it. */
+  queuedBehind?: number;
   /** For a run on a stack: from its counted requests and Lambda time, at list prices. */
   cost?: Cost;
   /** What went wrong, where, and what to do. */
@@ -70,6 +77,9 @@ export async function reportRun(engine: Engine, run: RunRecord): Promise<RunRepo
       const done = totals ? count : 0;
       return { name, tasks: count, idle: count - done, running: 0, done, failed: 0, progress: done / count };
     }),
+    steps: await reportSteps(engine.ledger, run),
+    parent: run.parent,
+    queuedBehind: status === 'running' ? run.queue?.ahead : undefined,
     cost: await costSoFar(engine, run, tasks),
     error: failure && showFailure(run, failure),
     failure,
@@ -94,19 +104,4 @@ export function reportStage({ stages, stage, epoch }: RunRecord, tasks: TaskReco
     report.progress += state === 'done' ? 1 : Math.max(0, ...open.map(({ done }) => done));
   }
   return { ...report, progress: report.progress / tasks.length };
-}
-
-function showFailure({ runId, driver }: RunRecord, failure: RunFailure): string {
-  const { task, attempts = 1, kind } = failure;
-  if (kind === 'refused') return failure.message;
-  const times = attempts > 1 ? ` ${attempts} times` : '';
-  const lines = [task ? `${task} failed${times}${showPlace(failure)}: ${showCause(failure)}` : showCause(failure)];
-  const run = `${shortId(runId)}${'stack' in driver ? ` --stack ${driver.stack}` : ''}`;
-  const isAtRecord = !isPermanent(failure) && (failure.offset !== undefined || failure.key !== undefined);
-  if (task && (isAtRecord || failure.userLine)) lines.push(`  See it again:  windrow debug ${run} ${task}`);
-  if (isAtRecord || failure.skippable) {
-    lines.push(`  ${isAtRecord ? 'Or' : 'To'} go past it: windrow resume ${run} --skip-bad-records 10`);
-  }
-  if (kind === 'service' || kind === 'silent') lines.push(`  To go on:      windrow resume ${run}`);
-  return lines.join('\n');
 }

@@ -2,6 +2,9 @@ import { fileURLToPath } from 'node:url';
 import { fileOfJob } from '../job/origin.ts';
 import type { Job } from '../job/program.ts';
 import { refuseUnknownNames } from '../names.ts';
+import { JOB_OPTION_NAMES, type JobOptions } from '../plan/options.ts';
+import { settleCallback } from '../workflow/callback.ts';
+import type { Outcome } from '../workflow/steps.ts';
 import { LocalRunner } from './local/local-runner.ts';
 import type { RunReport } from './report.ts';
 import type { Runner, StartOptions } from './runner.ts';
@@ -15,27 +18,15 @@ export interface Where {
 
 export interface RunOptions extends StartOptions, Where {}
 
-const OPTION_NAMES = Object.keys({
-  input: true,
-  output: true,
-  reducers: true,
-  splitSize: true,
-  workers: true,
-  memory: true,
-  params: true,
-  skipBadRecords: true,
-  overwrite: true,
-  taskTimeout: true,
-  backups: true,
-  maxCost: true,
-  shuffle: true,
+const OWN_OPTION_NAMES = Object.keys({
   external: true,
   signal: true,
   onProgress: true,
   onPrint: true,
+  onEvent: true,
   stack: true,
   home: true,
-} satisfies Record<keyof RunOptions, true>);
+} satisfies Record<Exclude<keyof RunOptions, keyof JobOptions>, true>);
 
 /** A run that ended without its result. */
 export class RunFailed extends Error {
@@ -55,13 +46,18 @@ export async function openRunner({ stack, home }: Where): Promise<Runner> {
 }
 
 /**
- * Runs a job to its end, as `windrow run` does. `job` is the path of a job's file, or that file's default export.
+ * Runs a job to its end, as `windrow run` does. `job` is the path of a job's or workflow's file, or a job itself.
  * It throws a `Refusal` if nothing ran, and a `RunFailed` if the run did not succeed.
  */
 export async function run(job: Job | string | URL, options: RunOptions): Promise<RunReport> {
   const file = typeof job === 'string' ? job : job instanceof URL ? fileURLToPath(job) : fileOfJob(job, run);
-  refuseUnknownNames(Object.keys(options), OPTION_NAMES, 'an option of run()');
+  refuseUnknownNames(Object.keys(options), [...JOB_OPTION_NAMES, ...OWN_OPTION_NAMES], 'an option of run()');
   const report = await (await openRunner(options)).run(file, options);
   if (report.status !== 'succeeded') throw new RunFailed(report);
   return report;
+}
+
+/** Ends the external step that was given `token`. False if it had ended already, which changes nothing. */
+export async function callback(token: string, outcome: Outcome<unknown>, where: Where = {}): Promise<boolean> {
+  return settleCallback((await openRunner(where)).engine, token, outcome);
 }

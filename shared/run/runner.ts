@@ -1,8 +1,9 @@
 import type { Engine } from '../engine.ts';
 import type { RunRecord } from '../ledger/run-record.ts';
+import type { JobOptions, ResumeOptions } from '../plan/options.ts';
 import type { Planned } from '../plan/planner.ts';
-import type { JobOptions, ResumeOptions } from '../plan/request.ts';
 import type { Stream } from '../task/worker.ts';
+import type { StepEvent } from '../workflow/drive/platform.ts';
 import type { RunReport } from './report.ts';
 
 export interface FollowOptions {
@@ -12,6 +13,8 @@ export interface FollowOptions {
   onProgress?(report: RunReport): void;
   /** Gets what user code prints in a local run. Default: it goes to this process's stderr. */
   onPrint?(task: string, stream: Stream, text: string): void;
+  /** Gets the events of a local workflow. A stack's go to EventBridge. */
+  onEvent?(event: StepEvent): void;
 }
 
 export interface StartOptions extends JobOptions, FollowOptions {

@@ -13,6 +13,7 @@ export function sumStage({ generation, counts }: StageRecord, tasks: TaskRecord[
     counters: sumTallies(counted.map((result) => result?.counters)),
     stats: sumTallies([...counted.map((result) => result?.stats), ...effort]),
     usage: usageOf(tasks),
+    result: winnerOf(tasks[0], generation)?.result,
   };
 }
 

@@ -59,7 +59,8 @@ export class StageReader {
     const [running, done, failed] = (['running', 'done', 'failed'] as const).map((state) => sum((of) => of[state]));
     // A task may have read all of its input and still be at work.
     const progress = done === tasks ? 1 : Math.min(sum((report) => report.progress * report.tasks) / tasks, 0.999);
-    const part = (key: keyof StageTotals): StageTotals[typeof key] => sumTallies(shards.map((of) => of.totals[key]));
+    const part = (key: 'counters' | 'stats' | 'usage'): StageTotals[typeof key] =>
+      sumTallies(shards.map((of) => of.totals[key]));
     return {
       report: { name, tasks, idle: tasks - running - done - failed, running, done, failed, progress },
       totals: totals ?? { counters: part('counters'), stats: part('stats'), usage: part('usage') },

@@ -11,7 +11,7 @@ import {
   rmdirSync,
   writeFileSync,
 } from 'node:fs';
-import { rm } from 'node:fs/promises';
+import { cp, rm } from 'node:fs/promises';
 import {
   draftFor,
   explainDiskError,
@@ -86,13 +86,25 @@ export class DiskStorage implements Storage {
     for (const url of urls) removeFile(url);
   }
 
-  async removeFolder(folder: string): Promise<void> {
-    if (!statOf(folder)?.isDirectory()) return;
+  async removeFolder(folder: string): Promise<boolean> {
+    if (!statOf(folder)?.isDirectory()) return true;
     try {
       // The retries outlast a late writer that refills a folder between its emptying and its removal.
       await rm(folder, { recursive: true, force: true, maxRetries: 20, retryDelay: 10 });
+      return true;
     } catch (error) {
       throw explainDiskError(error, folder);
+    }
+  }
+
+  async move(from: string, to: string): Promise<void> {
+    if (!existsSync(from)) return;
+    try {
+      await inFolderOf(to, () => renameSync(from, to));
+    } catch (error) {
+      if (!hasCode(error, 'EXDEV')) throw explainDiskError(error, from);
+      await cp(from, to, { recursive: true, verbatimSymlinks: true });
+      await rm(from, { recursive: true });
     }
   }
 

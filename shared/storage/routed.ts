@@ -27,7 +27,8 @@ export function openStorage(options: AdapterOptions = {}): Storage {
       const objects = urls.filter(isS3);
       if (objects.length > 0) await (await storageOf(objects[0])).remove(objects);
     },
-    removeFolder: async (folder) => (await storageOf(folder)).removeFolder(folder),
+    removeFolder: async (folder, until) => (await storageOf(folder)).removeFolder(folder, until),
+    move: async (from, to) => (await storageOf(from)).move(from, to),
     pruneFolders: (folders) => disk.pruneFolders(folders.filter((folder) => !isS3(folder))),
     regionOf: async (bucket) => (await storageOf(`s3://${bucket}`)).regionOf(bucket),
     fetch: async (extent, scratchFile, signal) => (await storageOf(extent.url)).fetch(extent, scratchFile, signal),

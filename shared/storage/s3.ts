@@ -5,6 +5,7 @@ import { HeadBucketCommand, PutObjectCommand } from '@aws-sdk/client-s3';
 import type { AdapterOptions } from '../aws/client-settings.ts';
 import { inFolderOf, removeFile } from './disk-files.ts';
 import { S3Connection, type SendOptions } from './s3-connection.ts';
+import { copyObject } from './s3-copy.ts';
 import { download } from './s3-download.ts';
 import { regionNamedBy, statusOf } from './s3-errors.ts';
 import { describe, filesBelow, objectsBelow } from './s3-listing.ts';
@@ -87,8 +88,19 @@ export class S3Storage implements Storage {
     return removeObjects(this.#s3, urls);
   }
 
-  async removeFolder(folder: string): Promise<void> {
-    for await (const objects of objectsBelow(this.#s3, folder)) await this.remove(objects.map(({ url }) => url));
+  async removeFolder(folder: string, until = Infinity): Promise<boolean> {
+    for await (const objects of objectsBelow(this.#s3, folder)) {
+      await this.remove(objects.map(({ url }) => url));
+      if (Date.now() > until) return false;
+    }
+    return true;
+  }
+
+  async move(from: string, to: string): Promise<void> {
+    const object = await this.head(from);
+    if (!object) return;
+    await copyObject(this.#s3, object, to);
+    await this.remove([from]);
   }
 
   async pruneFolders(_folders: string[]): Promise<void> {}

@@ -65,7 +65,10 @@ export interface Storage {
   create(url: string, bytes: Uint8Array): Promise<boolean>;
   /** Absent files count as removed. */
   remove(urls: string[]): Promise<void>;
-  removeFolder(folder: string): Promise<void>;
+  /** False if `until`, in epoch milliseconds, came before it was done. */
+  removeFolder(folder: string, until?: number): Promise<boolean>;
+  /** Moves a file, or on disk a folder too, within disk or within S3. Does nothing if `from` is gone. */
+  move(from: string, to: string): Promise<void>;
   /** Removes each of `folders` that holds nothing. S3 has no folders, so there it does nothing. */
   pruneFolders(folders: string[]): Promise<void>;
 

@@ -5,10 +5,11 @@ import { Failed, showCause } from '../failure.ts';
 import { hashOf } from '../hash.ts';
 import type { Bundle } from '../job/bundle.ts';
 import type { JobDescription, Params } from '../job/description.ts';
-import { MINUTE } from '../units.ts';
+import { MINUTE, showDuration } from '../units.ts';
+import type { Question, Reply } from '../workflow/questions.ts';
 import { Child } from './child-process.ts';
 import type { TaskOrder, TaskResult } from './order.ts';
-import type { JobCode, Supervision, Worker } from './worker.ts';
+import type { Answerer, Errand, JobCode, Supervision } from './worker.ts';
 
 const LOAD_TIMEOUT = 2 * MINUTE;
 
@@ -22,7 +23,7 @@ export interface ChildWorkerOptions {
 }
 
 /** Runs user code in a child process, which stays warm across the tasks of one run. */
-export class ChildWorker implements Worker {
+export class ChildWorker implements Answerer {
   readonly name: string;
   readonly scratch: string;
   readonly #options: ChildWorkerOptions;
@@ -49,7 +50,10 @@ export class ChildWorker implements Worker {
   async execute(job: JobCode, order: TaskOrder, supervision: Supervision): Promise<TaskResult> {
     const bundle = await this.#install(job.job.hash, job.read);
     const child = this.warmUp(job, order.memory);
-    return (await child.ask({ type: 'execute', bundle, order }, supervision)) as TaskResult;
+    return (await child.ask(
+      { type: 'execute', bundle, description: job.job.description, order },
+      supervision,
+    )) as TaskResult;
   }
 
   /** Loads a job to learn what planning needs. The child is then warm for `runId`. */
@@ -60,22 +64,24 @@ export class ChildWorker implements Worker {
     { memory, signal, print }: Pick<Supervision, 'signal' | 'print'> & { memory: number },
   ): Promise<JobDescription> {
     const bundle = await this.#install(hash, async () => code);
-    const answer = await this.warmUp({ runId }, memory).ask(
-      { type: 'describe', bundle, params },
-      {
-        signal,
-        print,
-        taskTimeout: LOAD_TIMEOUT,
-        isFetching: () => false,
-        fetch: () => Promise.reject(new Error('There is no input to read yet.')),
-        release: () => {},
-        report: () => {},
-        progress: () => {},
-      },
-    );
+    const supervision = withoutInput({ signal, print, taskTimeout: LOAD_TIMEOUT });
+    const answer = await this.warmUp({ runId }, memory).ask({ type: 'describe', bundle, params }, supervision);
     if (answer.ended === 'described') return answer.description;
     const { failure } = answer as Extract<TaskResult, { ended: 'failed' }>;
     throw new Refusal(`${failure.kind === 'refused' ? '' : 'The job failed to load: '}${showCause(failure)}`);
+  }
+
+  async answer(job: JobCode, question: Question, errand: Errand): Promise<Reply> {
+    const bundle = await this.#install(job.job.hash, job.read);
+    const answer = await this.warmUp(job, errand.memory).ask(
+      { type: 'question', bundle, question },
+      withoutInput(errand),
+    );
+    if (answer.ended === 'replied') return answer.reply;
+    const { failure } = answer as Extract<TaskResult, { ended: 'failed' }>;
+    const message =
+      failure.kind === 'stall' ? `It gave no answer within ${showDuration(errand.taskTimeout)}` : failure.message;
+    return { error: showCause({ ...failure, message }) };
   }
 
   async close(): Promise<void> {
@@ -97,6 +103,21 @@ export class ChildWorker implements Worker {
     this.#bundle = bundle;
     return bundle;
   }
+}
+
+function withoutInput({ signal, print, taskTimeout }: Omit<Errand, 'memory'>): Supervision {
+  const ignore = (): void => {};
+  const fetch = (): Promise<never> => Promise.reject(new Error('There is no input to read.'));
+  return {
+    signal,
+    print,
+    taskTimeout,
+    fetch,
+    isFetching: () => false,
+    release: ignore,
+    report: ignore,
+    progress: ignore,
+  };
 }
 
 /** Lets a bundle in `folder` import the packages in `modules`. */

@@ -46,7 +46,7 @@ export class Delivery {
   }
 
   async deliver(plan: Plan, output: TaskOutput): Promise<Omit<Commit, 'attempt' | 'generation'>> {
-    const { shuffle, files, note, skipped, counters, stats } = output;
+    const { shuffle, files, note, skipped, counters, stats, result } = output;
     const target = plan.stages[this.#ref.stage].output;
     const index = shuffle && target.to === 'shuffle' ? await this.#storeShuffle(shuffle, target.layout) : undefined;
     const hasProducts = files.length > 0 || skipped.length > 0 || note !== undefined;
@@ -57,7 +57,7 @@ export class Delivery {
         skipped,
       } satisfies TaskProducts);
     }
-    return { counters, stats, index, hasProducts };
+    return { counters, stats, index, hasProducts, result };
   }
 
   storeJournal(file: string, leg: number): Promise<void> {

@@ -75,6 +75,8 @@ export interface TaskOutput {
   files: LocalFile[];
   /** What a survey or a sample found. */
   note?: Json | Sample;
+  /** What a node that is one call returned. */
+  result?: Json;
   skipped: SkippedRecord[];
   counters: Tally;
   stats: Tally;

@@ -1,6 +1,7 @@
 import { mkdirSync, rmSync } from 'node:fs';
 import path from 'node:path';
 import { Failed, isDeath } from '../failure.ts';
+import { callOf } from '../job/description.ts';
 import type { Attempt, Progress } from '../ledger/task-record.ts';
 import { type Plan, taskName } from '../plan/plan.ts';
 import { bundleUrl } from '../plan/work-area.ts';
@@ -65,7 +66,12 @@ export async function perform(performance: Performance): Promise<Performed> {
       return worker.execute(code, next, supervision);
     });
     if (result.ended === 'damaged') throw blame(result.partition, result.segment);
-    if (result.ended === 'failed') throw new Failed(result.failure);
+    if (result.ended === 'failed') {
+      // By now something has run. And whether a workflow's function is tried again is for its step to say.
+      const { kind } = result.failure;
+      const final = callOf(job.description) && kind !== 'service';
+      throw new Failed({ ...result.failure, kind: kind === 'refused' ? 'input' : kind, final });
+    }
     return result;
   } finally {
     over.abort();

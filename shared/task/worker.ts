@@ -1,4 +1,5 @@
 import type { RunRequest } from '../plan/plan.ts';
+import type { Question, Reply } from '../workflow/questions.ts';
 import type { TaskHost, TaskOrder, TaskResult } from './order.ts';
 
 export type Stream = 'stdout' | 'stderr';
@@ -20,6 +21,9 @@ export interface Supervision extends TaskHost {
   print(stream: Stream, text: string): void;
 }
 
+/** How to run code that reads no input. */
+export type Errand = Pick<Supervision, 'signal' | 'print' | 'taskTimeout'> & { memory: number };
+
 /** Somewhere to run user code, one order at a time. */
 export interface Worker {
   /** Says where an attempt ran. */
@@ -29,4 +33,10 @@ export interface Worker {
   /** Starts getting ready, so that it overlaps with fetching the task's input. */
   warmUp?(job: JobCode, memory: number): void;
   execute(job: JobCode, order: TaskOrder, supervision: Supervision): Promise<TaskResult>;
+}
+
+/** A worker that can also run a workflow's own code. */
+export interface Answerer extends Worker {
+  /** What that code throws is in the reply. */
+  answer(job: JobCode, question: Question, errand: Errand): Promise<Reply>;
 }

@@ -8,7 +8,7 @@ import { watchStage } from '../../shared/run/watch.ts';
 import { runAttempt } from '../../shared/task/attempt.ts';
 import { gate, intercepted } from './support.ts';
 
-export const CHAOS_TIMING = { heartbeat: 15, silence: 120, poll: 4, backoff: 1, lag: 30, idle: 150 };
+export const CHAOS_TIMING = { heartbeat: 15, silence: 120, poll: 4, backoff: 1, lag: 30, idle: 150, longestWait: 20 };
 
 const FAULTS = ['error', 'lost response', 'duplicate', 'delay', 'kill before', 'kill after', 'freeze', 'damage'];
 const NEVER = new Promise(() => {});

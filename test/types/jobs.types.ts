@@ -1,6 +1,6 @@
 // Compiled, never run. Each `@ts-expect-error` is a mistake that the compiler has to catch.
 import { expectTypeOf } from 'vitest';
-import { defineJob, type Emit, readers, sideInput, writers } from 'windrow';
+import { defineJob, definePipeline, defineWorkflow, type Emit, readers, sideInput, writers } from 'windrow';
 import { runJob } from 'windrow/testing';
 
 const map = (line: string, emit: Emit<string, number>): void => emit(line, 1);
@@ -63,13 +63,13 @@ defineJob({ map, reduce(_key: number, _values: Iterable<number>) {} });
 defineJob({ map: (line, emit: Emit<string, number>) => emit(line, 1), reduce(_key: number) {} });
 // @ts-expect-error The values are numbers.
 defineJob({ map: (line, emit: Emit<string, number>) => emit(line, 1), reduce(_key, _values: Iterable<string>) {} });
-// @ts-expect-error The values are numbers.
 defineJob({
   map: (l, emit: Emit<string, number>) => emit(l, 1),
+  // @ts-expect-error The values are numbers.
   reduce: (_key: string, _values: Iterable<string>) => {},
 });
-// @ts-expect-error Some values are strings.
 defineJob({
+  // @ts-expect-error Some values are strings.
   map: (l, emit: Emit<string, number | string>) => emit(l, 1),
   reduce: (_key, _values: Iterable<number>) => {},
 });
@@ -116,3 +116,42 @@ defineJob({
   },
   writer: writers.parquet({ columns: { city: 'string', total: 'number' } }),
 });
+
+// Each stage of a pipeline is typed by the one before.
+const joined = definePipeline({
+  stages(input) {
+    const counts = input('a', { map }).reduce({ combine: (a, b) => a + b });
+    const names = input('b', { map: (line, emit: Emit<string, Date>) => emit(line, new Date()) });
+    const numbered = input('c', { map: (line, emit: Emit<number, string>) => emit(1, line) });
+    // @ts-expect-error The two sides have different keys.
+    counts.join(numbered, { reduce() {} });
+    // @ts-expect-error The values are numbers.
+    counts.reduce({ reduce(_key, _values: Iterable<string>) {} });
+    return counts.join(names, {
+      reduce(key, left, right, emit: Emit<string, boolean>) {
+        expectTypeOf([left, right]).toEqualTypeOf<(number[] | Iterable<Date>)[]>();
+        emit(key, true);
+      },
+    });
+  },
+});
+expectTypeOf((await runJob(joined, { a: [], b: [] })).output).toEqualTypeOf<[key: string, value: boolean][]>();
+
+// A step sees the typed results of those that it comes after, and no others.
+defineWorkflow({ params: { day: {} } })
+  .call('first', { run: async ({ params }) => ({ day: params.day, rows: 1 }) })
+  .job('count', { after: ['first'], job: counted, options: ({ steps }) => ({ input: steps.first.day }) })
+  .external('wait', { start: () => ({ id: 1 }), poll: ({ id }) => ({ result: id > 0 }) })
+  .call('last', {
+    after: ['first', 'wait'],
+    afterAny: ['count'],
+    run({ steps }) {
+      expectTypeOf(steps.first.rows).toEqualTypeOf<number>();
+      expectTypeOf(steps.wait).toEqualTypeOf<boolean>();
+      expectTypeOf(steps.count?.output).toEqualTypeOf<string | undefined>();
+    },
+  })
+  // @ts-expect-error It does not come after `first`.
+  .exists('peek', { path: ({ steps }) => steps.first.day })
+  // @ts-expect-error There is no such step.
+  .fail('stop', { after: ['frist'], message: 'no' });

@@ -1,6 +1,6 @@
 import { Refusal } from '../../errors.ts';
+import type { JobOptions } from '../../plan/options.ts';
 import type { Capacity } from '../../plan/plan.ts';
-import type { JobOptions } from '../../plan/request.ts';
 import { MB, parseSize, showSize } from '../../units.ts';
 import type { StackInfo } from './settings.ts';
 

@@ -1,8 +1,10 @@
 // What passes between the state machine and the functions.
-import type { RunRef, RunStatus } from '../../ledger/run-record.ts';
+
+import type { RunRef } from '../../ledger/run-record.ts';
 import type { AttemptCall, AttemptOutcome } from '../../task/attempt.ts';
 import type { Verdict } from '../judge.ts';
 import type { Lanes } from '../lanes.ts';
+import type { Next } from '../next.ts';
 import type { Round } from '../watch.ts';
 
 /** A worker throws these, since a retrier costs fewer transitions than a Choice after every task. */
@@ -36,8 +38,7 @@ export interface RoundState {
   worker: string;
 }
 
-export type Advanced = RunRef &
-  (({ next: 'round' } & RoundState & Lanes) | { next: 'advance' } | { next: 'end'; status: RunStatus });
+export type Advanced = RunRef & (({ next: 'round' } & RoundState & Lanes) | Exclude<Next, { next: 'round' }>);
 
 export interface Watched extends RoundState {
   verdict: Verdict;

@@ -1,6 +1,6 @@
 // What the construct tells the code that runs on a stack: functions by their environment, the command by outputs.
 import { Refusal } from '../../errors.ts';
-import type { JobOptions } from '../../plan/request.ts';
+import type { JobOptions } from '../../plan/options.ts';
 
 /** The name of the stack's output that holds its `StackInfo`, and the start of the names of those that hold grants. */
 export const INFO_OUTPUT = 'WindrowStack';

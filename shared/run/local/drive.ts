@@ -6,10 +6,13 @@ import { messageOf } from '../../errors.ts';
 import { type RunRecord, type RunRef, readRun } from '../../ledger/run-record.ts';
 import { type AttemptCall, type AttemptOptions, type AttemptOutcome, runAttempt } from '../../task/attempt.ts';
 import { serviceFailure } from '../../task/service-failure.ts';
-import type { Worker } from '../../task/worker.ts';
-import { advanceRun, type Step } from '../advance.ts';
+import type { Answerer, Worker } from '../../task/worker.ts';
+import { answerQuestions } from '../../workflow/drive/ask.ts';
+import type { Platform } from '../../workflow/drive/platform.ts';
+import { advanceRun } from '../advance.ts';
 import { backoff } from '../judge.ts';
 import { stopRun } from '../lifecycle.ts';
+import type { Next } from '../next.ts';
 import { watchStage } from '../watch.ts';
 
 /** Errors in a row from one step of the driver before the run fails. */
@@ -22,16 +25,20 @@ export interface DriveOptions extends Pick<AttemptOptions, 'print'> {
   signal?: AbortSignal;
   /** How long one invocation may last, to run as Lambda would. */
   timeLimit?: number;
+  /** For a workflow. */
+  steps?: { platform: Platform; answerer: Answerer };
 }
 
 /** Drives a run to its end in this process. It does what the state machine does on a stack, with the same parts. */
 export async function driveRun(engine: Engine, ref: RunRef, options: DriveOptions): Promise<RunRecord> {
+  const { signal, steps } = options;
   let interruption: string | undefined;
   let errors = 0;
-  while (!options.signal?.aborted) {
-    let step: Step;
+  while (!signal?.aborted) {
+    let step: Next;
     try {
-      step = await advanceRun(engine, ref, { interruption, signal: options.signal });
+      step = await advanceRun(engine, ref, { interruption, signal, platform: steps?.platform });
+      if (step.next === 'ask' && steps) await answerQuestions(engine, steps.answerer, ref, options);
       errors = 0;
     } catch (error) {
       if (++errors === MAX_ERRORS) return stopRun(engine, ref, serviceFailure(error));
@@ -39,12 +46,13 @@ export async function driveRun(engine: Engine, ref: RunRef, options: DriveOption
       continue;
     }
     if (step.next === 'end') return readRun(engine.ledger, ref.runId);
+    if (step.next === 'wait') await sleep(step.milliseconds, undefined, { signal }).catch(() => {});
     if (step.next === 'round') interruption = await runRound(engine, step, options).then(() => undefined, messageOf);
   }
   return stopRun(engine, ref);
 }
 
-async function runRound(engine: Engine, step: Extract<Step, { next: 'round' }>, options: DriveOptions): Promise<void> {
+async function runRound(engine: Engine, step: Extract<Next, { next: 'round' }>, options: DriveOptions): Promise<void> {
   const { timing } = engine;
   const { runId, epoch, stage } = step.round;
   const over = new AbortController();

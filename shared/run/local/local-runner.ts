@@ -2,8 +2,9 @@ import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Refusal } from '../../errors.ts';
 import { type RunRecord, readRun } from '../../ledger/run-record.ts';
+import type { ResumeOptions } from '../../plan/options.ts';
 import { type Planned, planRun } from '../../plan/planner.ts';
-import { newRunId, type ResumeOptions } from '../../plan/request.ts';
+import { newRunId } from '../../plan/request.ts';
 import { readRequest, storePlan, storeRequest } from '../../plan/work-area.ts';
 import { isWithin } from '../../storage/urls.ts';
 import { SECOND } from '../../units.ts';
@@ -22,6 +23,7 @@ import {
   thisProcess,
 } from './home.ts';
 import { loadJob, printToStderr } from './load-job.ts';
+import { LocalPlatform } from './local-platform.ts';
 import { findModules, LocalWorkers } from './workers.ts';
 
 const PROGRESS_EVERY = 200;
@@ -60,8 +62,7 @@ export class LocalRunner implements Runner {
 
   async resume(runId: string, options: ResumeOptions & FollowOptions = {}): Promise<RunReport> {
     const run = await resumeRun(this.engine, await this.find(runId), thisProcess(), options);
-    const modules = run.status === 'running' ? (await readRequest(this.engine, run.runId)).job.modules : undefined;
-    return this.#withWorkers(run.runId, modules, (workers) => this.#drive(run, workers, options));
+    return this.#withWorkers(run.runId, await this.#modulesOf(run), (workers) => this.#drive(run, workers, options));
   }
 
   async cancel(runId: string): Promise<RunReport> {
@@ -70,11 +71,31 @@ export class LocalRunner implements Runner {
     // Its command removes the scratch folder once its workers have stopped, and then nothing more is written.
     const deadline = Date.now() + (seen.status === 'running' ? STOP_WAIT : 0);
     while (existsSync(scratchOf(this.engine, run.runId)) && Date.now() < deadline) await sleep(20);
-    return this.#withWorkers(run.runId, undefined, (workers) => this.#drive(run, workers, {}));
+    return this.#withWorkers(run.runId, await this.#modulesOf(run), (workers) => this.#drive(run, workers, {}));
   }
 
   find(runId: string): Promise<RunRecord> {
     return findLocalRun(this.engine, runId);
+  }
+
+  /** A run that has been cleaned up has no request, and needs none. */
+  async #modulesOf({ runId }: RunRecord): Promise<string | undefined> {
+    return (await readRequest(this.engine, runId).catch(() => undefined))?.job.modules;
+  }
+
+  /** A workflow's steps are driven in this process too, each with workers of its own. */
+  async #driveWithSteps(run: RunRecord, workers: LocalWorkers, options: FollowOptions): Promise<RunRecord> {
+    const { engine } = this;
+    const { signal, onEvent, onPrint: print = printToStderr } = options;
+    const platform = new LocalPlatform(engine, onEvent, async (child) =>
+      this.#withWorkers(child.runId, await this.#modulesOf(child), (own) => this.#driveWithSteps(child, own, options)),
+    );
+    try {
+      const steps = { platform, answerer: workers.at(0) };
+      return await driveRun(engine, run, { workerAt: (slot) => workers.at(slot), signal, print, steps });
+    } finally {
+      await platform.settled();
+    }
   }
 
   async #withWorkers<Result>(
@@ -93,13 +114,13 @@ export class LocalRunner implements Runner {
 
   async #drive(run: RunRecord, workers: LocalWorkers, options: FollowOptions): Promise<RunReport> {
     const { engine } = this;
-    const { signal, onProgress, onPrint = printToStderr } = options;
+    const { onProgress } = options;
     const show = async (): Promise<void> =>
       onProgress?.(await reportRun(engine, await readRun(engine.ledger, run.runId)));
     await show();
     const timer = onProgress && setInterval(show, PROGRESS_EVERY);
     try {
-      const ended = await driveRun(engine, run, { workerAt: (slot) => workers.at(slot), signal, print: onPrint });
+      const ended = await this.#driveWithSteps(run, workers, options);
       // Housekeeping for other runs must not spoil this one's result. It is tried again after the next.
       await expireOldRuns(engine).catch(() => {});
       return await reportRun(engine, ended);

@@ -63,7 +63,7 @@ export class Calls {
   }
 
   /** Calls a setup or a teardown. */
-  async once(code: (call: Call) => unknown, held?: Effects): Promise<unknown> {
+  async once<Result>(code: (call: Call) => Result, held?: Effects): Promise<Awaited<Result>> {
     const call = this.open(undefined, held);
     const result = await code(call);
     this.close(call);

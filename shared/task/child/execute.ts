@@ -8,6 +8,7 @@ import { mergeInto } from '../../shuffle/remerge.ts';
 import type { LocalExtent } from '../../storage/storage.ts';
 import { MB } from '../../units.ts';
 import { PULSE, type TaskHost, type TaskOrder, type TaskOutput, type TaskResult } from '../order.ts';
+import { runCall } from './call-task.ts';
 import { explain } from './explain.ts';
 import { HostedFile } from './input-file.ts';
 import { runNode } from './node-task.ts';
@@ -28,6 +29,7 @@ export async function executeOrder(runtime: Runtime, order: TaskOrder, host: Tas
   const space: Workspace = { memory, scratch: order.scratch, tick: () => void pulse[PULSE.ticks]++ };
   const node = program.nodes[order.node];
   try {
+    if (node.kind === 'call') return await runCall(runtime, node, order, host, space);
     if (input.from === 'band') return mergeBand(node as ReduceNode, input.partitions, space);
     if (output.to === 'survey' && input.from === 'splits' && 'splits' in input.row) {
       return await survey((node as MapNode).reader as FileReader<unknown>, input.row.splits[0], host);

@@ -2,9 +2,10 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 import { Failed } from '../../failure.ts';
-import { describeProgram } from '../../job/description.ts';
-import { loadProgram } from '../../job/load.ts';
+import { describeExport, loadBundle, programIn } from '../../job/load.ts';
 import { SECOND } from '../../units.ts';
+import { definitionOf } from '../../workflow/definition.ts';
+import { answerQuestion } from '../../workflow/user/answer.ts';
 import { PULSE, type TaskHost } from '../order.ts';
 import { executeOrder } from './execute.ts';
 import { ExitCalled, explain } from './explain.ts';
@@ -60,9 +61,18 @@ function countUnderWay(): number {
 
 async function answer(message: Exclude<ToChild, { type: 'fetched' }>): Promise<Answer> {
   bundle = message.bundle;
-  runtime ??= { program: await loadProgram(bundle), bundle, pulse: new Float64Array(shared), watchLooseEnds };
-  if (message.type === 'execute') return executeOrder(runtime, message.order, host);
-  return { ended: 'described', description: await describeProgram(runtime.program, message.params) };
+  const exported = await loadBundle(bundle);
+  if (message.type === 'describe')
+    return { ended: 'described', description: await describeExport(exported, message.params) };
+  if (message.type === 'question')
+    return { ended: 'replied', reply: await answerQuestion(definitionOf(exported), message.question) };
+  runtime ??= {
+    program: programIn(exported, message.description),
+    bundle,
+    pulse: new Float64Array(shared),
+    watchLooseEnds,
+  };
+  return executeOrder(runtime, message.order, host);
 }
 
 function fail(error: unknown): void {

@@ -1,6 +1,7 @@
 import type { Failure } from '../../failure.ts';
 import type { JobDescription, Params } from '../../job/description.ts';
 import type { Extent } from '../../storage/storage.ts';
+import type { Question, Reply } from '../../workflow/questions.ts';
 import type { TaskHost, TaskOrder, TaskResult } from '../order.ts';
 
 /** The pipe between the supervisor and the child's watchdog thread. */
@@ -12,11 +13,13 @@ type Fetched = Awaited<ReturnType<TaskHost['fetch']>>;
 
 export type ToChild =
   | { type: 'describe'; bundle: string; params: Params }
-  | { type: 'execute'; bundle: string; order: TaskOrder }
+  | { type: 'execute'; bundle: string; description: JobDescription; order: TaskOrder }
+  | { type: 'question'; bundle: string; question: Question }
   | { type: 'fetched'; request: number; fetched?: Fetched; failure?: Failure };
 
-/** The answer to `describe` or `execute`. */
-export type Answer = TaskResult | { ended: 'described'; description: JobDescription };
+/** What the child says once it has done as it was told. */
+export type Answer =
+  TaskResult | { ended: 'described'; description: JobDescription } | { ended: 'replied'; reply: Reply };
 
 export type FromChild =
   | { type: 'answer'; answer: Answer }

@@ -106,20 +106,21 @@ export class ReduceWork implements Work {
   }
 
   #reduce(group: Group, emit: AnyEmit, context: MapContext): unknown {
-    const { reduce, combine } = this.#node;
+    const { reduce, combine, rewrite } = this.#node;
     const key = group.key();
     const pulse = this.#pulse;
     if (reduce) {
       this.#values = new Values(group, pulse, this.#onFault);
       return reduce(key, this.#values, emit, context);
     }
+    const send = rewrite ? rewrite(emit, context) : emit;
     group.nextValue();
     let value = group.value();
     while (group.nextValue()) {
-      if (!combine) emit(key, value);
+      if (!combine) send(key, value);
       value = combine ? combine(value, group.value()) : group.value();
       pulse[PULSE.ticks]++;
     }
-    return emit(key, value);
+    return send(key, value);
   }
 }

@@ -1,19 +1,17 @@
 import { inspect } from 'node:util';
-import { clip, Failed } from '../../failure.ts';
+import { clip } from '../../failure.ts';
 import type { RowWriter, Writer } from '../../formats/writer.ts';
 import { writers } from '../../formats/writers.ts';
 import { NAME, NAME_ADVICE } from '../../job/check.ts';
 import type { Tally } from '../../ledger/tally.ts';
 import { unknownName } from '../../names.ts';
 import type { SkippedRecord, TaskOrder, TaskOutput } from '../order.ts';
+import { Counters } from './counters.ts';
 import type { Effects } from './effects.ts';
 import { PartFiles } from './part-files.ts';
 import type { Observer, Runtime } from './runtime.ts';
 import { openSink, partName, type Sink, type Workspace } from './sinks.ts';
 import { checkSkipped } from './skipped.ts';
-
-export const MAX_COUNTERS = 250;
-const MAX_COUNTER_NAME = 200;
 
 /** Gathers what a task adds to the answer: its pairs, side outputs, counters and skipped records. */
 export class Results implements Effects {
@@ -24,7 +22,7 @@ export class Results implements Effects {
   readonly #files: PartFiles;
   readonly #declaredSides: string[] | undefined;
   readonly #sides = new Map<string, { rows: RowWriter<unknown, unknown>; count: number }>();
-  readonly #counters = new Map<string, { total: number }>();
+  readonly #counters = new Counters();
   readonly #skipped: SkippedRecord[] = [];
 
   static async open(runtime: Runtime, order: TaskOrder, space: Workspace): Promise<Results> {
@@ -66,16 +64,7 @@ export class Results implements Effects {
   }
 
   count(name: string, amount: number): void {
-    const counter = this.#counters.get(name);
-    if (counter) {
-      counter.total += amount;
-      return;
-    }
-    if (this.#counters.size === MAX_COUNTERS || name.length > MAX_COUNTER_NAME) {
-      const limits = `${MAX_COUNTERS} counters, with names of up to ${MAX_COUNTER_NAME} characters`;
-      throw new Failed({ kind: 'limit', message: `A job may have ${limits}. To count many things, emit them.` });
-    }
-    this.#counters.set(name, { total: amount });
+    this.#counters.add(name, amount);
   }
 
   skip(record: SkippedRecord): void {
@@ -84,7 +73,7 @@ export class Results implements Effects {
   }
 
   counters(): Tally {
-    return Object.fromEntries([...this.#counters].map(([name, { total }]) => [name, total]));
+    return this.#counters.totals();
   }
 
   async finish(): Promise<TaskOutput> {

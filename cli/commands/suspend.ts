@@ -1,0 +1,20 @@
+import type { Command } from 'commander';
+import { Refusal } from '../../shared/errors.ts';
+import { stopRun } from '../../shared/run/lifecycle.ts';
+import { reportRun } from '../../shared/run/report.ts';
+import { openRunner } from '../../shared/run/run.ts';
+import { printJson } from '../exit.ts';
+import { addCommand, type CommonFlags, withCommonFlags } from '../options.ts';
+import { summarize } from '../terminal/summary.ts';
+
+export function addSuspend(program: Command): void {
+  const command = addCommand(program, 'suspend <run>', 'stop a run, and keep its work to resume', 'suspend 7f3a9c');
+  withCommonFlags(command).action(async (runId: string, flags: CommonFlags) => {
+    const runner = await openRunner(flags);
+    const run = await stopRun(runner.engine, await runner.find(runId));
+    if (run.status !== 'suspended') throw new Refusal(`Run ${run.runId} is not running. Its status is ${run.status}.`);
+    const report = await reportRun(runner.engine, run);
+    process.stderr.write(`${summarize(report, flags.stack)}\n`);
+    if (flags.json) printJson(report);
+  });
+}

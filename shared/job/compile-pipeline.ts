@@ -1,0 +1,185 @@
+import { Refusal } from '../errors.ts';
+import type { FileReader } from '../formats/reader.ts';
+import { readers } from '../formats/readers.ts';
+import { encodeKey } from '../shuffle/codec.ts';
+import type { Key } from '../shuffle/key.ts';
+import {
+  COUNT,
+  checkFields,
+  checkName,
+  FUNCTION,
+  RATE,
+  READER,
+  type Rule,
+  SETTINGS_RULES,
+  SHUFFLE_RULES,
+  SYNC_FUNCTION,
+  TEXT,
+} from './check.ts';
+import { assemble, type UntypedSettings } from './compile.ts';
+import type { Context } from './context.ts';
+import type { AnyEmit, MapNode, Program, ProgramNode, ReduceNode } from './program.ts';
+import { type SideInput, sideInput } from './settings.ts';
+
+const STAGE_RULES: Record<string, Rule> = { setup: FUNCTION, teardown: FUNCTION, concurrency: COUNT, rateLimit: RATE };
+const REDUCE_RULES: Record<string, Rule> = {
+  ...STAGE_RULES,
+  ...SHUFFLE_RULES,
+  name: TEXT,
+  reduce: FUNCTION,
+  reducers: COUNT,
+};
+const { combine: _combine, groupBy: _groupBy, ...JOIN_RULES } = REDUCE_RULES;
+
+type Join = (key: Key, left: unknown[], right: Iterable<unknown>, emit: AnyEmit, context: Context) => unknown;
+type Tagged = [side: number, value: unknown];
+
+/** Rewrites what a node emits, inside the node's own task. */
+type Rewrite = (emit: AnyEmit, context: Context) => AnyEmit;
+
+interface Broadcast {
+  reader?: FileReader<unknown>;
+  key(record: unknown): unknown;
+  join(key: unknown, value: unknown, matches: readonly unknown[], emit: AnyEmit, context: Context): unknown;
+}
+
+/** The untyped `Pairs`: a node, the stages that it reads, and the inputs that it holds in memory. */
+class Stage {
+  readonly node: ProgramNode;
+  readonly sources: Stage[];
+  readonly rewrites: Rewrite[] = [];
+  readonly held: Record<string, SideInput<unknown>> = {};
+  #isTaken = false;
+
+  constructor(node: ProgramNode, sources: Stage[] = []) {
+    this.node = node;
+    this.sources = sources.map((source) => source.#take());
+  }
+
+  reduce(fields: Partial<ReduceNode>): Stage {
+    checkFields('A reduce stage', fields, REDUCE_RULES, []);
+    return new Stage({ ...fields, kind: 'reduce', name: checkName(fields.name ?? 'reduce'), from: [] }, [this]);
+  }
+
+  join(right: unknown, fields: Partial<Omit<ReduceNode, 'reduce'>> & { reduce: Join }): Stage {
+    checkFields('A join', fields, JOIN_RULES, ['reduce']);
+    const sides = [this, asStage(right, 'The other side of a join')];
+    for (const [side, stage] of sides.entries())
+      stage.rewrites.push((emit) => (key, value) => emit(key, [side, value]));
+    const name = checkName(fields.name ?? 'join');
+    return new Stage({ ...fields, kind: 'reduce', name, from: [], reduce: splitSides(fields.reduce) }, sides);
+  }
+
+  broadcastJoin(name: string, small: Broadcast): Stage {
+    checkFields('A broadcast join', small, { reader: READER, key: SYNC_FUNCTION, join: SYNC_FUNCTION }, [
+      'key',
+      'join',
+    ]);
+    const joined = new Stage(this.#take().node);
+    joined.sources.push(...this.sources);
+    Object.assign(joined.held, this.held, {
+      [checkName(name)]: sideInput(small.reader ?? readers.text(), (records) => indexBy(small.key, records)),
+    });
+    joined.rewrites.push(...this.rewrites, (emit, context) => {
+      const index = (context.side as Record<string, Map<string, unknown[]>>)[name];
+      return (key, value) => void small.join(key, value, index.get(nameOfKey(key)) ?? [], emit, context);
+    });
+    return joined;
+  }
+
+  #take(): this {
+    if (this.#isTaken)
+      throw new Refusal(`The pairs of "${this.node.name}" can go to only one stage. Declare it twice.`);
+    this.#isTaken = true;
+    return this;
+  }
+}
+
+export function compilePipeline(definition: unknown): Program {
+  checkFields('A pipeline', definition, { ...SETTINGS_RULES, stages: SYNC_FUNCTION }, ['stages']);
+  const settings = definition as UntypedSettings & { stages(declare: typeof input): unknown };
+  const nodes: ProgramNode[] = [];
+  const sideInputs = { ...settings.sideInputs };
+  const taken = new Set(['top', 'survey', 'sample', 'merge']);
+
+  const add = ({ node, sources, rewrites, held }: Stage): number => {
+    const from = sources.map(add);
+    let { name } = node;
+    for (let number = 2; taken.has(name); number++) name = `${node.name}${number}`;
+    taken.add(name);
+    for (const side of Object.keys(held)) {
+      if (side in sideInputs) throw new Refusal(`"${side}" names two side inputs. Give each a name of its own.`);
+    }
+    Object.assign(sideInputs, held);
+    return (
+      nodes.push(rewrites.reduce(rewritten, node.kind === 'reduce' ? { ...node, name, from } : { ...node, name })) - 1
+    );
+  };
+  add(asStage(settings.stages(input), 'What "stages" returns'));
+  return assemble(nodes, { ...settings, sideInputs });
+}
+
+function input(name: string, fields: Pick<MapNode, 'map'> & Partial<MapNode>): Stage {
+  checkFields('An input', fields, { ...STAGE_RULES, reader: READER, map: FUNCTION }, ['map']);
+  return new Stage({
+    ...fields,
+    kind: 'map',
+    name: checkName(name),
+    input: name,
+    reader: fields.reader ?? readers.text(),
+  });
+}
+
+function asStage(value: unknown, what: string): Stage {
+  if (value instanceof Stage) return value;
+  throw new Refusal(`${what} must be the pairs of an input or a stage.`);
+}
+
+function rewritten(node: ProgramNode, rewrite: Rewrite): ProgramNode {
+  const { teardown: original } = node;
+  const teardown: ProgramNode['teardown'] = original && ((emit, context) => original(rewrite(emit, context), context));
+  if (node.kind === 'map') {
+    return { ...node, teardown, map: (record, emit, context) => node.map(record, rewrite(emit, context), context) };
+  }
+  if (node.kind !== 'reduce') return node;
+  const { reduce, rewrite: earlier = (emit) => emit } = node;
+  if (!reduce) return { ...node, teardown, rewrite: (emit, context) => earlier(rewrite(emit, context), context) };
+  return {
+    ...node,
+    teardown,
+    reduce: (key, values, emit, context) => reduce(key, values, rewrite(emit, context), context),
+  };
+}
+
+/** A key's values come in the order of the stages that made them, so all of the left's come first. */
+function splitSides(join: Join): ReduceNode['reduce'] {
+  return (key, values, emit, context) => {
+    const tagged = (values as Iterable<Tagged>)[Symbol.iterator]();
+    const left: unknown[] = [];
+    let next = tagged.next();
+    for (; !next.done && next.value[0] === 0; next = tagged.next()) left.push(next.value[1]);
+    let isBegun = false;
+    const right = {
+      *[Symbol.iterator](): Iterator<unknown> {
+        if (isBegun) throw new Error("A join's right side can be walked only once. Walk it in the outer loop.");
+        isBegun = true;
+        for (; !next.done; next = tagged.next()) yield next.value[1];
+      },
+    };
+    return join(key, left, right, emit, context);
+  };
+}
+
+function indexBy(keyOf: Broadcast['key'], records: unknown[]): Map<string, unknown[]> {
+  const index = new Map<string, unknown[]>();
+  for (const record of records) {
+    const name = nameOfKey(keyOf(record));
+    if (!index.get(name)?.push(record)) index.set(name, [record]);
+  }
+  return index;
+}
+
+/** Equal for exactly those keys that a shuffle would bring together. */
+function nameOfKey(key: unknown): string {
+  return typeof key === 'string' ? `"${key}` : Buffer.from(encodeKey(key)).toString('hex');
+}

@@ -1,0 +1,110 @@
+import type { FileReader, Reader } from '../formats/reader.ts';
+import type { Writer } from '../formats/writer.ts';
+import type { Key } from '../shuffle/key.ts';
+import { compilePipeline } from './compile-pipeline.ts';
+import type { Context, Emit, MapContext, TaskContext } from './context.ts';
+import type { GroupedBy, ShuffleFields, Top } from './job.ts';
+import { type Job, sealJob } from './program.ts';
+import type { JobSettings } from './settings.ts';
+
+/** What every stage of a pipeline may have. `K` and `V` are the types that it emits. */
+interface StageFields<K, V, Param extends string, Side, State> {
+  /** Runs as each of its tasks starts. What it returns is `context.state`. */
+  setup?: (context: TaskContext<Param, Side>) => State | Promise<State>;
+  teardown?: (emit: Emit<K, V>, context: Context<Param, Side, NoInfer<State>>) => unknown;
+  /** How many async calls one task has under way. Default: 1. */
+  concurrency?: number;
+  /** The most calls a second, over the whole stage. Default: no limit. */
+  rateLimit?: number;
+}
+
+interface Named {
+  /** Names its tasks. Default: `reduce` or `join`, numbered if there are several. */
+  name?: string;
+}
+
+/** The pairs that a stage emits. Each can be handed to one later stage. */
+export interface Pairs<K, V, Param extends string = string, Side = unknown> {
+  /** Shuffles the pairs by key. The fields are those of a job's reduce side. */
+  reduce<Group = K, OutKey = K, OutValue = V, State = undefined>(
+    stage: Named &
+      ShuffleFields<K, V, Group> &
+      GroupedBy<K, Group> &
+      StageFields<OutKey, OutValue, Param, Side, State> & {
+        reduce?: (
+          key: Group,
+          values: Iterable<V>,
+          emit: Emit<OutKey, OutValue>,
+          context: Context<Param, Side, NoInfer<State>>,
+        ) => unknown;
+      },
+  ): Pairs<OutKey, OutValue, Param, Side>;
+
+  /**
+   * Shuffles both sides by key, and calls `reduce` once for each key that either has. The key's values from this
+   * side are held in memory and those from `right` are streamed, so call it on the side that has fewer to a key.
+   */
+  join<Right, OutKey = K, OutValue = unknown, State = undefined>(
+    right: Pairs<K, Right, Param, Side>,
+    stage: Named &
+      Pick<ShuffleFields<K, never, K>, 'order' | 'partition' | 'reducers'> &
+      StageFields<OutKey, OutValue, Param, Side, State> & {
+        reduce: (
+          key: K,
+          left: V[],
+          right: Iterable<Right>,
+          emit: Emit<OutKey, OutValue>,
+          context: Context<Param, Side, NoInfer<State>>,
+        ) => unknown;
+      },
+  ): Pairs<OutKey, OutValue, Param, Side>;
+
+  /** Joins with no shuffle: each worker holds all of the input `name`, and `join` gets each pair with its matches. */
+  broadcastJoin<Item = string, OutKey = K, OutValue = unknown>(
+    name: string,
+    small: {
+      /** Default: `readers.text()`. */
+      reader?: FileReader<Item>;
+      key: (record: NoInfer<Item>) => K;
+      /** It must not be async, nor change `matches`. */
+      join: (
+        key: K,
+        value: V,
+        matches: readonly NoInfer<Item>[],
+        emit: Emit<OutKey, OutValue>,
+        context: TaskContext<Param, Side>,
+      ) => unknown;
+    },
+  ): Pairs<OutKey, OutValue, Param, Side>;
+}
+
+/** Declares the input that is given as `--input NAME=PATH`, with its own reader and map. */
+export type Input<Param extends string = string, Side = unknown> = <
+  Item = string,
+  K = Key,
+  V = unknown,
+  State = undefined,
+>(
+  name: string,
+  stage: StageFields<K, V, Param, Side, State> & {
+    /** Default: `readers.text()`. */
+    reader?: Reader<Item>;
+    map: (record: NoInfer<Item>, emit: Emit<K, V>, context: MapContext<Param, Side, NoInfer<State>>) => unknown;
+  },
+) => Pairs<K, V, Param, Side>;
+
+export interface PipelineDefinition<K, V, Param extends string, Side> extends JobSettings<Param, Side> {
+  /** Builds the stages, and returns the pairs to write. */
+  stages: (input: Input<NoInfer<Param>, NoInfer<Side>>) => Pairs<K, V, NoInfer<Param>, NoInfer<Side>>;
+  /** Keeps only the highest pairs of the result, in one part. */
+  top?: Top<NoInfer<K>, NoInfer<V>>;
+  /** Default: `writers.tsv()`. */
+  writer?: Writer<NoInfer<K>, NoInfer<V>>;
+}
+
+/** A job with several inputs or stages. It runs like any other, and publishes only what its last stage emits. */
+export function definePipeline<K, V, Param extends string = string, Side = unknown>(
+  definition: PipelineDefinition<K, V, Param, Side>,
+): Job<unknown, K, V> {
+  return sealJob(compilePipeline(definition), definePipeline) as Job<unknown, K, V>;
+}

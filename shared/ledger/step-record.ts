@@ -1,0 +1,93 @@
+import { FORMAT } from '../format-version.ts';
+import type { Json } from '../json.ts';
+import type { StepState } from '../workflow/graph.ts';
+import type { FileAction, Question } from '../workflow/questions.ts';
+import type { Outcome } from '../workflow/steps.ts';
+import type { ItemKey, Ledger } from './ledger.ts';
+import { readRecord, recordOf, updateRecord } from './update.ts';
+
+/** What a try has set going. */
+export type Work =
+  | { do: 'run'; runId: string /** It failed, and a rerun wants it resumed. */; revive?: boolean }
+  | { do: 'wait'; handle: Json; polledAt: number }
+  | { do: 'query'; name: string }
+  | FileAction;
+
+/** One step of one run of a workflow. Only the workflow's driver writes it. */
+export interface StepRecord {
+  format: number;
+  name: string;
+  state: StepState;
+  tries: number;
+  /** Since the workflow was last started or rerun. */
+  failures: number;
+  startedAt?: number;
+  tryStartedAt?: number;
+  endedAt?: number;
+  /** When the next try may start. */
+  notBefore?: number;
+  /** The secret part of this try's callback token. */
+  nonce?: string;
+  /** What a worker has yet to answer, and how often one has been asked to. */
+  question?: { ask: Question['ask']; id: string; times: number };
+  work?: Work;
+  /** `work` has to be stopped before anything else happens. */
+  isStopping?: boolean;
+  /** A move has begun, so a later try may find it half done. */
+  hasMoved?: boolean;
+  /** The run of its latest try. */
+  runId?: string;
+  result?: Json;
+  error?: string;
+  deadlineMissed?: boolean;
+}
+
+export function newStepRecord(name: string): StepRecord {
+  return { format: FORMAT, name, state: 'waiting', tries: 0, failures: 0 };
+}
+
+function groupOf(runId: string): string {
+  return `steps/${runId}`;
+}
+
+/** A record for each of `names`, by name. */
+export async function readSteps(ledger: Ledger, runId: string, names: string[]): Promise<Map<string, StepRecord>> {
+  const steps = new Map(names.map((name) => [name, newStepRecord(name)]));
+  for (const item of await ledger.list(groupOf(runId))) steps.set(item.name, recordOf(item));
+  return steps;
+}
+
+/** Writes `next` only if the step is still as `seen`, and gives it as it then stands. */
+export function moveStep(ledger: Ledger, runId: string, seen: StepRecord, next: StepRecord): Promise<StepRecord> {
+  return updateRecord<StepRecord>(ledger, { group: groupOf(runId), name: seen.name }, (current) =>
+    current === undefined || JSON.stringify(current) === JSON.stringify(seen) ? next : current,
+  );
+}
+
+interface OutcomeRecord {
+  format: number;
+  outcome: Outcome;
+}
+
+function outcomeKey(runId: string, { name, tries }: StepRecord): ItemKey {
+  return { group: `outcomes/${runId}`, name: `${name}/${tries}` };
+}
+
+/** Whichever of a callback and a poll comes first is kept, and that is what this gives. */
+export async function settleOutcome(
+  ledger: Ledger,
+  runId: string,
+  step: StepRecord,
+  outcome: Outcome,
+): Promise<Outcome> {
+  const first = await updateRecord<OutcomeRecord>(
+    ledger,
+    outcomeKey(runId, step),
+    (kept) => kept ?? { format: FORMAT, outcome },
+  );
+  return first.outcome;
+}
+
+export async function readOutcome(ledger: Ledger, runId: string, step: StepRecord): Promise<Outcome | undefined> {
+  return (await readRecord<OutcomeRecord>(ledger, outcomeKey(runId, step)))?.outcome;
+}

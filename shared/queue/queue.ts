@@ -1,0 +1,126 @@
+// A stack's runs share one concurrency budget. Each waiting run has a ledger item of its own, so a burst of them
+// does not contend. Those that hold shares are in one item, so the budget is never passed.
+import pMap from 'p-map';
+import type { Engine } from '../engine.ts';
+import { Refusal } from '../errors.ts';
+import { FORMAT } from '../format-version.ts';
+import type { ItemKey, Ledger } from '../ledger/ledger.ts';
+import { findRun, type RunRecord, type RunRef } from '../ledger/run-record.ts';
+import { readRecord, recordOf, updateRecord } from '../ledger/update.ts';
+import type { Plan } from '../plan/plan.ts';
+import { backupCap } from '../run/backups.ts';
+import { showCount } from '../units.ts';
+import { admit, type Holder, inTurn, type Waiter } from './admission.ts';
+
+export const DEFAULT_QUEUE_LIMIT = 1000;
+
+const WAITING = 'queue/waiting';
+const SHARES: ItemKey = { group: 'queue/shares', name: 'shares' };
+
+interface Shares {
+  format: number;
+  holders: Holder[];
+}
+
+type WaiterRecord = Waiter & { format: number };
+
+export type Turn = { workers: number } | { /** How many are ahead of it. */ ahead: number };
+
+/** Joins the queue if need be, and takes a share if the run's turn has come. */
+export async function askForShare({ ledger }: Engine, plan: Plan, run: RunRecord, since: number): Promise<Turn> {
+  const { budget = Infinity, queueLimit = DEFAULT_QUEUE_LIMIT, workers } = plan.capacity;
+  const widest = Math.max(
+    ...plan.stages.map(({ tasks }) => tasks + (plan.backups && tasks > 1 ? backupCap(tasks) : 0)),
+  );
+  const { runId, epoch, job } = run;
+  const me: Waiter = {
+    runId,
+    epoch,
+    job,
+    workers: Math.min(workers, widest),
+    priority: plan.priority ?? 0,
+    since,
+    maxRuns: plan.maxRuns,
+  };
+  const listed = (await ledger.list(WAITING)).map((item) => recordOf<WaiterRecord>(item));
+  const others = listed.filter((waiter) => !isSame(waiter, me));
+  const isListed = others.length < listed.length;
+
+  let holders: Holder[] = [];
+  const take = async (waiters: Waiter[], gone: Holder[] = []): Promise<Holder | undefined> => {
+    const shares = await updateRecord<Shares, Shares | undefined>(ledger, SHARES, (current) => {
+      const before = current?.holders ?? [];
+      if (before.some((holder) => isSame(holder, me))) return current;
+      const kept = before.filter((holder) => !gone.some((dead) => isSame(dead, holder)));
+      // Someone who has just taken a share may still be listed as waiting.
+      const queue = [me, ...waiters.filter((waiter) => !before.some((holder) => isSame(holder, waiter)))];
+      const mine = admit(budget, kept, queue).filter((holder) => isSame(holder, me));
+      return mine.length === 0 && kept.length === before.length
+        ? current
+        : { format: FORMAT, holders: [...kept, ...mine] };
+    });
+    holders = shares?.holders ?? [];
+    return holders.find((holder) => isSame(holder, me));
+  };
+
+  const ahead = inTurn([me, ...others]).slice(0, inTurn([me, ...others]).indexOf(me));
+  let share = await take(others);
+  if (!share && isListed) {
+    // A run gives back its place as it stops. This mends it if that was lost: each checks the one before it.
+    const gone = await stopped(ledger, ahead.length > 0 ? ahead.slice(-1) : holders);
+    if (ahead.length > 0) await Promise.all(gone.map((waiter) => ledger.remove(waiterKey(waiter))));
+    if (gone.length > 0)
+      share = await take(
+        others.filter((waiter) => !gone.includes(waiter)),
+        gone,
+      );
+  }
+  if (share) {
+    if (isListed) await ledger.remove(waiterKey(me));
+    return { workers: share.workers };
+  }
+  // Past the limit a run waits outside the list, which keeps that quick to read. It ages all the same.
+  if (!isListed && others.length < queueLimit) {
+    await updateRecord<WaiterRecord>(ledger, waiterKey(me), (current) => current ?? { ...me, format: FORMAT });
+  }
+  return { ahead: ahead.length };
+}
+
+/** Gives back whatever a run's epoch, or an earlier one, holds: a share or a place in the queue. */
+export async function leaveQueue({ ledger }: Engine, { runId, epoch, queue }: RunRecord): Promise<void> {
+  if (!queue) return;
+  await ledger.remove(waiterKey({ runId, epoch: queue.epoch }));
+  const isMine = (holder: Holder): boolean => holder.runId === runId && holder.epoch <= epoch;
+  await updateRecord<Shares, Shares | undefined>(ledger, SHARES, (current) =>
+    current?.holders.some(isMine)
+      ? { ...current, holders: current.holders.filter((holder) => !isMine(holder)) }
+      : current,
+  );
+}
+
+/** For a start by hand. A run that a trigger or a workflow starts always waits. */
+export async function refuseIfFull({ ledger }: Engine, limit = DEFAULT_QUEUE_LIMIT): Promise<void> {
+  const waiting = (await ledger.list(WAITING)).length;
+  if (waiting >= limit)
+    throw new Refusal(`The stack's queue is full: ${showCount(waiting, 'run')} waiting. Try again later.`);
+}
+
+export async function readHolders({ ledger }: Engine): Promise<Holder[]> {
+  return (await readRecord<Shares>(ledger, SHARES))?.holders ?? [];
+}
+
+async function stopped(ledger: Ledger, suspects: Holder[]): Promise<Holder[]> {
+  const check = async (suspect: Holder): Promise<Holder[]> => {
+    const run = await findRun(ledger, suspect.runId);
+    return run?.status === 'running' && run.epoch === suspect.epoch ? [] : [suspect];
+  };
+  return (await pMap(suspects, check, { concurrency: 16 })).flat();
+}
+
+function waiterKey({ runId, epoch }: RunRef): ItemKey {
+  return { group: WAITING, name: `${runId}/${epoch}` };
+}
+
+function isSame(a: RunRef, b: RunRef): boolean {
+  return a.runId === b.runId && a.epoch === b.epoch;
+}

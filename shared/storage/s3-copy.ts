@@ -1,0 +1,41 @@
+import { randomUUID } from 'node:crypto';
+import { CopyObjectCommand, UploadPartCopyCommand } from '@aws-sdk/client-s3';
+import pMap from 'p-map';
+import { GB, MB } from '../units.ts';
+import type { S3Connection } from './s3-connection.ts';
+import { abortUpload, beginUpload, completeUpload } from './s3-multipart.ts';
+import type { StoredObject } from './storage.ts';
+import { parseS3 } from './urls.ts';
+
+const LARGEST_COPY = 5 * GB;
+const COPY_PART = 512 * MB;
+
+/** Copies inside S3, and only the version that was seen. */
+export async function copyObject(s3: S3Connection, { url, size, version }: StoredObject, to: string): Promise<void> {
+  const { bucket, key } = parseS3(url);
+  const source = {
+    CopySource: `${bucket}/${key.split('/').map(encodeURIComponent).join('/')}`,
+    CopySourceIfMatch: version,
+  };
+  if (size <= LARGEST_COPY) {
+    await s3.send(to, (client, target) => client.send(new CopyObjectCommand({ ...target, ...source })));
+    return;
+  }
+  const upload = await beginUpload(s3, to, randomUUID());
+  const partSize = Math.max(COPY_PART, Math.ceil(size / 10_000));
+  const copyPart = async (index: number): Promise<{ etag: string; checksum?: string }> => {
+    const CopySourceRange = `bytes=${index * partSize}-${Math.min(size, (index + 1) * partSize) - 1}`;
+    const part = { ...source, CopySourceRange, UploadId: upload.id, PartNumber: index + 1 };
+    const { CopyPartResult } = await s3.send(to, (client, target) =>
+      client.send(new UploadPartCopyCommand({ ...target, ...part })),
+    );
+    return { etag: CopyPartResult?.ETag ?? '', checksum: CopyPartResult?.ChecksumCRC32 };
+  };
+  try {
+    const parts = await pMap(Array(Math.ceil(size / partSize)).keys(), copyPart, { concurrency: 16 });
+    await completeUpload(s3, { ...upload, size, parts });
+  } catch (error) {
+    await abortUpload(s3, upload).catch(() => {});
+    throw error;
+  }
+}

@@ -1,0 +1,54 @@
+import { statSync } from 'node:fs';
+import path from 'node:path';
+import type { OutputFile } from '../../formats/writer.ts';
+import type { CallNode, Tools } from '../../job/program.ts';
+import { staysInside } from '../../plan/output.ts';
+import type { LocalFile, TaskHost, TaskOrder, TaskResult } from '../order.ts';
+import { Calls } from './calls.ts';
+import { Counters } from './counters.ts';
+import { NO_EFFECTS } from './effects.ts';
+import { PartFiles } from './part-files.ts';
+import type { Runtime } from './runtime.ts';
+import { loadSideInputs } from './side-inputs.ts';
+import type { Workspace } from './sinks.ts';
+
+/** Runs a node that is one call. */
+export async function runCall(
+  runtime: Runtime,
+  node: CallNode,
+  order: TaskOrder,
+  host: TaskHost,
+  space: Workspace,
+): Promise<TaskResult> {
+  const side = await loadSideInputs(runtime.program, order, host, space.tick);
+  const counters = new Counters();
+  const calls = new Calls(order, side, { ...NO_EFFECTS, count: (name, amount) => counters.add(name, amount) });
+  runtime.calls = calls;
+  const written = new PartFiles(order.scratch);
+  const open = new Map<string, OutputFile>();
+  const adopted: LocalFile[] = [];
+  const tools: Omit<Tools, 'context'> = {
+    ...space,
+    write: (name, data) => {
+      if (!staysInside(name) || /(^|\/)[_.]/.test(name)) {
+        throw new Error(`"${name}" cannot name a file: it must be relative, and not start with "_" or ".".`);
+      }
+      const file = open.get(name) ?? written.part(path.posix.dirname(name), path.posix.basename(name)).file();
+      open.set(name, file);
+      file.write(data);
+    },
+    adopt: (name, file) => adopted.push({ name, path: file, bytes: statSync(file).size }),
+    localize: (input) =>
+      Promise.all(
+        order.sideFiles[input].map(async ({ url, version, size }) => {
+          const { extent } = await host.fetch({ url, version, start: 0, end: size });
+          return { url, path: extent.path };
+        }),
+      ),
+  };
+  const result = await calls.once(({ context }) => node.call({ ...tools, context }));
+  calls.end();
+  const files = [...written.finish(), ...adopted];
+  const stats = { outputBytes: files.reduce((sum, { bytes }) => sum + bytes, 0) };
+  return { ended: 'finished', output: { files, skipped: [], counters: counters.totals(), stats, result } };
+}

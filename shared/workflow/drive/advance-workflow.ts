@@ -1,0 +1,125 @@
+import type { Engine } from '../../engine.ts';
+import { moveRun, type RunRecord } from '../../ledger/run-record.ts';
+import { moveStep, newStepRecord, readSteps, type StepRecord } from '../../ledger/step-record.ts';
+import { readPlan } from '../../plan/work-area.ts';
+import { stopRun } from '../../run/lifecycle.ts';
+import type { Pause } from '../../run/next.ts';
+import { type StepFacts, stepsToRerun, unhandledFailures } from '../graph.ts';
+import type { Pass, Platform, StepEvent } from './platform.ts';
+import { nextOf, stateOf } from './step.ts';
+
+/**
+ * Takes every step of a workflow as far as it can go without waiting. It gives the run's record once that has
+ * changed, or `undefined` once a cancelled workflow has nothing left to stop.
+ */
+export async function advanceWorkflow(
+  engine: Engine,
+  platform: Platform,
+  run: RunRecord,
+  until: number,
+): Promise<RunRecord | Pause | undefined> {
+  const plan = await readPlan(engine, run);
+  const { steps: graph = [] } = plan.job.description;
+  const steps = await readSteps(
+    engine.ledger,
+    run.runId,
+    graph.map(({ name }) => name),
+  );
+  const pass: Pass = { engine, platform, plan, run, steps, until };
+  const state = (name: string): ReturnType<typeof stateOf> => stateOf(pass, name);
+  if (run.isResumed && run.status === 'running') {
+    await reopen(pass, graph);
+    return moveRun(engine.ledger, run, { isResumed: undefined });
+  }
+
+  // Steps are in order, so one pass carries a change all the way down.
+  for (const facts of graph) {
+    while (
+      await save(pass, facts.name, (step) => nextOf(pass, facts, step, unhandledFailures(graph, state).length === 0))
+    );
+  }
+  const asked = [...steps.values()].filter(({ question }) => question);
+  for (const { name } of asked) {
+    await save(pass, name, (step) => ({
+      ...step,
+      question: step.question && { ...step.question, times: step.question.times + 1 },
+    }));
+  }
+  if (asked.length > 0) return { next: 'ask' };
+
+  // After a failure, steps that are under way finish, so that a rerun need not repeat them.
+  const [failed] = unhandledFailures(graph, state);
+  const isOver = graph.every(({ name }) => state(name) !== 'running' && (state(name) !== 'waiting' || failed));
+  if (!isOver) return { next: 'wait', milliseconds: timeToWait(pass, graph) };
+  if (run.status === 'cancelled') return undefined;
+  if (failed) return stopRun(engine, run, { kind: 'error', step: failed, message: steps.get(failed)?.error ?? '' });
+  return moveRun(engine.ledger, run, { status: 'succeeded', phase: 'clean', endedAt: Date.now() });
+}
+
+/** True if the step changed. The event goes out first, so that a crash repeats it and cannot lose it. */
+async function save(
+  pass: Pass,
+  name: string,
+  change: (step: StepRecord) => StepRecord | Promise<StepRecord>,
+): Promise<boolean> {
+  const { engine, platform, run, steps } = pass;
+  const step = steps.get(name) ?? newStepRecord(name);
+  const next = await change(step);
+  if (next === step) return false;
+  const { state, tries, error } = next;
+  const announce = (type: StepEvent['type']): Promise<void> =>
+    platform.announce({ type, runId: run.runId, workflow: run.job, step: name, state, tries, error });
+  if (state !== step.state) await announce('Step State Changed');
+  if (next.deadlineMissed && !step.deadlineMissed) await announce('Step Deadline Missed');
+  steps.set(name, await moveStep(engine.ledger, run.runId, step, next));
+  return true;
+}
+
+/** Readies the steps of a resumed workflow. Last first, so that what is left to do is the same after a crash. */
+async function reopen(pass: Pass, graph: StepFacts[]): Promise<void> {
+  const rerun = stepsToRerun(graph, (name) => pass.steps.get(name)?.state ?? 'waiting');
+  const tryStartedAt = Date.now();
+  for (const { name, kind } of graph.toReversed()) {
+    await save(pass, name, (step) => {
+      // Time spent suspended does not count towards a timeout.
+      if (!rerun.includes(name)) return step.state === 'running' ? { ...step, tryStartedAt } : step;
+      const fresh = {
+        ...step,
+        failures: 0,
+        tryStartedAt,
+        endedAt: undefined,
+        notBefore: undefined,
+        result: undefined,
+        error: undefined,
+        question: undefined,
+      };
+      // A sub-workflow goes on from its own failed step.
+      if (kind === 'workflow' && step.state === 'failed' && step.work?.do === 'run' && !step.isStopping) {
+        return { ...fresh, state: 'running', work: { ...step.work, revive: true } };
+      }
+      return { ...fresh, state: 'waiting', isStopping: step.work !== undefined };
+    });
+  }
+}
+
+/** Looks more rarely the longer steps have been running, so a wait of days costs little, but never past a timer. */
+function timeToWait({ engine: { timing }, run, steps }: Pass, graph: StepFacts[]): number {
+  const now = Date.now();
+  const waits = graph.flatMap(({ name, timeout = Infinity, deadline = Infinity, pollInterval = Infinity }) => {
+    const {
+      state,
+      isStopping,
+      tryStartedAt = now,
+      notBefore = 0,
+      work,
+      deadlineMissed,
+    } = steps.get(name) ?? newStepRecord(name);
+    if (isStopping) return [0];
+    const toDeadline = deadlineMissed ? Infinity : run.startedAt + deadline - now;
+    if (state === 'waiting') return [toDeadline, notBefore > now ? notBefore - now : Infinity];
+    if (state !== 'running') return [];
+    const toPoll = work?.do === 'wait' ? work.polledAt + pollInterval - now : Infinity;
+    return [toDeadline, toPoll, tryStartedAt + timeout - now, (now - tryStartedAt) / 10];
+  });
+  return Math.max(timing.poll, Math.min(timing.longestWait, ...waits));
+}

@@ -1,0 +1,92 @@
+import type { Engine } from '../../engine.ts';
+import { MAIN_INPUT } from '../../job/program.ts';
+import { type RunRecord, type RunRef, readRun } from '../../ledger/run-record.ts';
+import { readSteps, type StepRecord } from '../../ledger/step-record.ts';
+import type { Plan } from '../../plan/plan.ts';
+import { answerUrl, bundleUrl, readPlan } from '../../plan/work-area.ts';
+import { readChecked, writeChecked } from '../../storage/objects.ts';
+import { ObjectMissing } from '../../storage/storage.ts';
+import { joinUrl } from '../../storage/urls.ts';
+import type { AttemptOptions } from '../../task/attempt.ts';
+import type { Answerer } from '../../task/worker.ts';
+import { MINUTE } from '../../units.ts';
+import type { StepFacts } from '../graph.ts';
+import type { Question, Reply } from '../questions.ts';
+
+const ANSWER_WITHIN = MINUTE;
+
+export function callbackToken(runId: string, { name, nonce }: StepRecord): string {
+  return `${runId}:${name}:${nonce}`;
+}
+
+/** Has `worker` answer a workflow's open questions, and leaves the replies where its driver will look. */
+export async function answerQuestions(
+  engine: Engine,
+  worker: Answerer,
+  ref: RunRef,
+  options: AttemptOptions = {},
+): Promise<void> {
+  const { storage, ledger, home } = engine;
+  const { signal = new AbortController().signal, deadline = Infinity } = options;
+  const run = await readRun(ledger, ref.runId);
+  if (run.epoch !== ref.epoch || run.phase === 'over') return;
+  const plan = await readPlan(engine, run);
+  const { steps: graph = [] } = plan.job.description;
+  const steps = await readSteps(
+    ledger,
+    run.runId,
+    graph.map(({ name }) => name),
+  );
+  const code = { runId: run.runId, job: plan.job, read: () => storage.read(bundleUrl(home, plan)) };
+  for (const facts of graph) {
+    const step = steps.get(facts.name);
+    if (!step?.question || (await readReply(engine, run.runId, step))) continue;
+    const reply = await worker.answer(code, questionOf(plan, run, facts, step, steps), {
+      memory: plan.capacity.memory,
+      taskTimeout: ANSWER_WITHIN,
+      signal,
+      print: (stream, text) => options.print?.(step.name, stream, text),
+    });
+    await writeChecked(storage, answerUrl(home, run.runId, step.question.id), reply);
+    if (Date.now() + 2 * ANSWER_WITHIN > deadline) return;
+  }
+}
+
+export async function readReply(
+  { storage, home }: Engine,
+  runId: string,
+  { question }: StepRecord,
+): Promise<Reply | undefined> {
+  try {
+    return question && (await readChecked<Reply>(storage, answerUrl(home, runId, question.id)));
+  } catch (error) {
+    if (error instanceof ObjectMissing) return undefined;
+    throw error;
+  }
+}
+
+function questionOf(
+  plan: Plan,
+  run: RunRecord,
+  facts: StepFacts,
+  step: StepRecord,
+  steps: Map<string, StepRecord>,
+): Question {
+  const { params, entry } = plan.job.description;
+  const succeeded = [...facts.after, ...facts.afterAny].filter((name) => steps.get(name)?.state === 'succeeded');
+  const data = {
+    runId: plan.runId,
+    params,
+    input: plan.inputs[MAIN_INPUT] ?? [],
+    output: plan.output,
+    folder: joinUrl(plan.output, step.name),
+    startedAt: new Date(run.startedAt).toISOString(),
+    attempt: step.tries,
+    steps: Object.fromEntries(succeeded.map((name) => [name, steps.get(name)?.result])),
+    error: facts.afterFailure && steps.get(facts.afterFailure)?.error,
+  };
+  const place = { path: [...(entry?.path ?? []), step.name], data };
+  const { ask = 'prepare' } = step.question ?? {};
+  if (ask === 'prepare') return { ...place, ask, token: callbackToken(plan.runId, step) };
+  return { ...place, ask, handle: step.work?.do === 'wait' ? step.work.handle : null };
+}

@@ -1,0 +1,144 @@
+// The runs that steps start: jobs, functions, queries and other workflows.
+import { Refusal } from '../../errors.ts';
+import { hashOf } from '../../hash.ts';
+import { findRun, type RunRecord } from '../../ledger/run-record.ts';
+import type { StepRecord } from '../../ledger/step-record.ts';
+import { readSteps } from '../../ledger/step-record.ts';
+import type { JobOptions } from '../../plan/options.ts';
+import type { Plan } from '../../plan/plan.ts';
+import { buildRequest, DEFAULT_TASK_TIMEOUT, resolveUrl } from '../../plan/request.ts';
+import { bundleUrl, storeRequest } from '../../plan/work-area.ts';
+import { cancelRun, isPublishing, recordRun, resumeRun } from '../../run/lifecycle.ts';
+import { showFailure } from '../../run/show-failure.ts';
+import { totalsOf } from '../../run/totals.ts';
+import { isS3, isWithin, joinUrl } from '../../storage/urls.ts';
+import { DAY, SECOND } from '../../units.ts';
+import type { StepFacts } from '../graph.ts';
+import { type Action, asResult } from '../questions.ts';
+import type { Outcome } from '../steps.ts';
+import type { Pass } from './platform.ts';
+
+/** The same for every driver of a try, so that it is started once. */
+export function nameOfTry(runId: string, { name, tries }: StepRecord): string {
+  return `${name.slice(0, 30)}-${hashOf(`${runId}/${name}/${tries}`).slice(0, 12)}`;
+}
+
+export function checkPlace({ capacity }: Plan, url: string): void {
+  if (capacity.place === 'cloud' && !isS3(url))
+    throw new Refusal(`A stack cannot reach the local path ${url}. Give an s3:// url.`);
+}
+
+export async function startChild(
+  pass: Pass,
+  facts: StepFacts,
+  step: StepRecord,
+  action: Extract<Action, { do: 'run' }>,
+): Promise<string> {
+  const { engine, platform, plan } = pass;
+  const runId = nameOfTry(plan.runId, step);
+  let run = await findRun(engine.ledger, runId);
+  if (!run) {
+    const output = resolveUrl(action.options.output ?? joinUrl(plan.output, step.name));
+    // An earlier try may have published there. Outside the workflow's own output, that is for the user to allow.
+    const overwrite = isWithin(output, plan.output) && (plan.overwrite !== 'none' || step.tries > 1);
+    const options = {
+      ...inherited(plan, facts),
+      overwrite: overwrite && (plan.overwrite === 'folders' ? 'folders' : true),
+      ...action.options,
+      output,
+    } as JobOptions;
+    const job = { ...plan.job, name: `${plan.job.name}.${step.name}`, description: action.description };
+    const request = { ...buildRequest(runId, job, options, plan.capacity), parent: plan.runId };
+    for (const url of [output, ...Object.values(request.inputs).flat()]) checkPlace(plan, url);
+    if (plan.capacity.place === 'cloud') {
+      const { workers, memory } = request.capacity;
+      Object.assign(request.capacity, {
+        workers: Math.min(workers, plan.capacity.workers),
+        memory: Math.min(memory, plan.capacity.memory),
+      });
+    }
+    await storeRequest(engine, request, await engine.storage.read(bundleUrl(engine.home, plan)));
+    run = await recordRun(engine, request, platform.driverOf({ runId, epoch: 1 }));
+  }
+  if (run.status === 'running') await platform.drive(await platform.reconcile(run));
+  return runId;
+}
+
+/** What was chosen for the workflow holds for its jobs, unless a step says otherwise. */
+function inherited(plan: Plan, { kind }: StepFacts): Partial<JobOptions> {
+  const { reducers, splitSize, skipBadRecords, maxCost, priority, backups, taskTimeout } = plan;
+  // A function has no records to show progress by. The step's own timeout bounds it.
+  if (kind === 'call' || kind === 'sql') return { maxCost, priority, taskTimeout: (7 * DAY) / SECOND };
+  const chosenTimeout = taskTimeout === DEFAULT_TASK_TIMEOUT ? undefined : taskTimeout / SECOND;
+  return {
+    reducers,
+    splitSize,
+    skipBadRecords,
+    maxCost,
+    priority,
+    backups: backups ? undefined : false,
+    taskTimeout: chosenTimeout,
+  };
+}
+
+/** `undefined` while it runs. One that was suspended with the workflow, or is to be revived, is resumed. */
+export async function childOutcome(
+  pass: Pass,
+  facts: StepFacts,
+  runId: string,
+  revive = false,
+): Promise<Outcome | undefined> {
+  const run = await findChild(pass, runId);
+  if (!run) return { error: `The run ${runId} has expired.` };
+  if (run.status === 'suspended' || (revive && run.status === 'failed')) await resumeChild(pass, run);
+  else if (run.status === 'succeeded') return { result: await resultOf(pass, facts, run) };
+  else if (run.status !== 'running')
+    return { error: run.failure ? showFailure(run, run.failure) : `The run ${runId} was cancelled.` };
+  return undefined;
+}
+
+/** True once it has stopped for good. */
+export async function stopChild(pass: Pass, runId: string): Promise<boolean> {
+  const { engine, platform } = pass;
+  const run = await findChild(pass, runId);
+  if (!run || run.phase === 'over' || run.status === 'succeeded') return true;
+  if (isPublishing(run)) {
+    // It can only roll forward.
+    if (run.status !== 'running') await resumeChild(pass, run);
+    return false;
+  }
+  const next = platform.driverOf({ runId, epoch: run.epoch + 1 });
+  await platform.drive(run.status === 'cancelled' ? run : await cancelRun(engine, run, next));
+  return false;
+}
+
+async function findChild({ engine, platform }: Pass, runId: string): Promise<RunRecord | undefined> {
+  const run = await findRun(engine.ledger, runId);
+  return run && platform.reconcile(run);
+}
+
+async function resumeChild({ engine, platform, plan, run: parent }: Pass, run: RunRecord): Promise<void> {
+  const { storage, home } = engine;
+  // A sub-workflow goes on with the code that its parent has now. A job keeps the code that it began with.
+  const hash = run.steps && parent.amendments?.hash;
+  if (hash)
+    await storage.write(bundleUrl(home, { ...plan, runId: run.runId }), await storage.read(bundleUrl(home, plan)));
+  const driver = platform.driverOf({ runId: run.runId, epoch: run.epoch + 1 });
+  await platform.drive(await resumeRun(engine, run, driver, { hash }));
+}
+
+async function resultOf({ engine }: Pass, { kind }: StepFacts, run: RunRecord): Promise<ReturnType<typeof asResult>> {
+  const { runId, output, stages } = run;
+  const returned = stages[0]?.totals?.result ?? null;
+  if (kind === 'call') return returned;
+  if (kind === 'sql') return { ...(returned as object), output };
+  if (kind === 'job') {
+    const { counters, stats } = totalsOf(stages);
+    return { runId, output, counters, stats };
+  }
+  const succeeded = [...(await readSteps(engine.ledger, runId, [])).values()].filter(
+    ({ state }) => state === 'succeeded',
+  );
+  const steps = Object.fromEntries(succeeded.map(({ name, result }) => [name, result]));
+  return asResult({ runId, output, steps }, "The sub-workflow's results, together,");
+}

@@ -1,0 +1,31 @@
+import type { Engine } from '../engine.ts';
+import { Refusal } from '../errors.ts';
+import type { RunRecord } from '../ledger/run-record.ts';
+import { bundleUrl, readPlan } from '../plan/work-area.ts';
+import { inTemporaryFolder } from '../run/local/inline-run.ts';
+import { loadJob } from '../run/local/load-job.ts';
+import { findModules, LocalWorkers } from '../run/local/workers.ts';
+
+/** Stores a mended version of a stopped workflow's code, and gives its hash to resume with. */
+export async function storeRevision(
+  engine: Engine,
+  run: RunRecord,
+  file: string,
+  external?: string[],
+): Promise<string> {
+  if (!run.steps) throw new Refusal("A job's result cannot be made of two versions of its code. Start a new run.");
+  if (run.phase !== 'steps' || run.status === 'running')
+    throw new Refusal(`Run ${run.runId} is not waiting to be resumed.`);
+  const plan = await readPlan(engine, run);
+  const { params, steps } = plan.job.description;
+  const { request, bundle } = await inTemporaryFolder(async (folder) => {
+    const workers = new LocalWorkers(folder, findModules(file, external));
+    const options = { output: plan.output, params, external };
+    return loadJob(run.runId, file, options, plan.capacity, workers.at(0)).finally(() => workers.close());
+  });
+  if (JSON.stringify(request.job.description.steps) !== JSON.stringify(steps)) {
+    throw new Refusal(`${file} differs from the run in its steps, their order or their limits. Start a new run.`);
+  }
+  await engine.storage.write(bundleUrl(engine.home, request), bundle.code);
+  return bundle.hash;
+}

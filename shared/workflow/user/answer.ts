@@ -1,0 +1,85 @@
+// Answers the driver's questions, in the process that runs user code.
+import { inspect } from 'node:util';
+import { Failed } from '../../failure.ts';
+import { describeProgram, type JobDescription, type Params, resolveParams } from '../../job/description.ts';
+import { refuseUnknownNames } from '../../names.ts';
+import { JOB_OPTION_NAMES } from '../../plan/options.ts';
+import { type Definition, definitionOf, type StepDefinition, stepAt } from '../definition.ts';
+import { describeSteps } from '../graph.ts';
+import { type Action, asResult, type Entry, type Question, type Reply } from '../questions.ts';
+import type { Computed, Outcome, SqlValue, StepContext } from '../steps.ts';
+import { compute, contextFor } from './context.ts';
+import { programOfStep } from './programs.ts';
+
+export function describeWorkflow(definition: Definition, given: Params): JobDescription {
+  const params = definition.params ? resolveParams(definition.params, given) : given;
+  return { nodes: [], params, sideInputs: [], backups: true, steps: describeSteps(definition) };
+}
+
+export async function answerQuestion(root: Definition | undefined, question: Question): Promise<Reply> {
+  const step = stepAt(root, question.path);
+  const context = contextFor(step, question.data);
+  if (question.ask === 'prepare') {
+    if (step.when && !(await step.when(context))) return { action: { do: 'skip' } };
+    return { action: await prepare(step, question, context) };
+  }
+  if (step.kind !== 'external') return {};
+  if (question.ask === 'poll') return { outcome: checkOutcome(await step.poll?.(question.handle, context)) };
+  await step.cancel?.(question.handle, context);
+  return {};
+}
+
+async function prepare(
+  step: StepDefinition,
+  { path, data, token }: Entry & { token: string },
+  context: StepContext,
+): Promise<Action> {
+  const text = async (field: string, computed: Computed<StepContext, string>): Promise<string> => {
+    const value = await compute(computed, context);
+    if (typeof value === 'string' && value !== '') return value;
+    throw new TypeError(`The step's "${field}" must be text. It is ${inspect(value)}.`);
+  };
+  switch (step.kind) {
+    case 'fail':
+      throw new Failed({ kind: 'error', message: await text('message', step.message) });
+    case 'exists':
+    case 'delete':
+      return { do: step.kind, path: await text('path', step.path) };
+    case 'move':
+      return { do: 'move', from: await text('from', step.from), to: await text('to', step.to) };
+    case 'external':
+      return { do: 'wait', handle: asResult(await step.start({ ...context, token }), 'What "start" returns') };
+    case 'athena': {
+      const { query, database, workGroup = 'primary' } = step;
+      const values = ((await compute(step.values, context)) ?? []).map(sqlLiteral);
+      return { do: 'query', query: { query, values, database, workGroup, output: `${data.folder}/` } };
+    }
+    default: {
+      const options = (await compute(step.options, context)) ?? {};
+      refuseUnknownNames(Object.keys(options), JOB_OPTION_NAMES, 'an option of a step');
+      const params = ('params' in options && options.params) || {};
+      const inner = step.kind === 'workflow' ? definitionOf(step.workflow) : undefined;
+      const tables = step.kind === 'sql' ? Object.keys(options.input ?? {}) : [];
+      const description = inner
+        ? describeWorkflow(inner, params)
+        : await describeProgram(programOfStep(step, data, tables), params);
+      return { do: 'run', description: { ...description, entry: { path, data } }, options };
+    }
+  }
+}
+
+/** Athena reads each parameter as an SQL expression, so a string has to be quoted to stay one. */
+export function sqlLiteral(value: SqlValue): string {
+  if (typeof value === 'string') return `'${value.replaceAll("'", "''")}'`;
+  if (value === null || typeof value === 'boolean' || Number.isFinite(value)) return String(value);
+  throw new TypeError(`${inspect(value)} cannot be a value of a query.`);
+}
+
+function checkOutcome(outcome: unknown): Outcome | undefined {
+  if (outcome === undefined) return undefined;
+  if (typeof outcome === 'object' && outcome !== null) {
+    if ('error' in outcome && outcome.error !== undefined) return { error: String(outcome.error) };
+    if ('result' in outcome) return { result: asResult(outcome.result, 'The result') };
+  }
+  throw new TypeError(`"poll" must give { result }, { error } or undefined. It gave ${inspect(outcome)}.`);
+}

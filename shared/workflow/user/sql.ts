@@ -1,0 +1,123 @@
+import { mkdirSync, statSync, symlinkSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import path from 'node:path';
+import type { DuckDBConnection } from '@duckdb/node-api';
+import { Refusal } from '../../errors.ts';
+import type { Tools } from '../../job/program.ts';
+import type { Json } from '../../json.ts';
+import { MB } from '../../units.ts';
+import { MAX_RESULT } from '../questions.ts';
+import type { SqlStep, SqlValue } from '../steps.ts';
+
+export interface Query {
+  query: string;
+  values: Record<string, SqlValue>;
+  tables: string[];
+  format: NonNullable<SqlStep<unknown>['format']>;
+}
+
+// Types are inferred from every row, so that a late one which differs is not an error or a silent cast.
+const READERS: Record<string, (files: string) => string> = {
+  parquet: (files) => `read_parquet(${files}, union_by_name = true)`,
+  jsonl: (files) => `read_json(${files}, format = 'newline_delimited', union_by_name = true, sample_size = -1)`,
+  csv: (files) => `read_csv(${files}, union_by_name = true, sample_size = -1)`,
+  // As the TSV writer leaves it: no header and no quoting.
+  tsv: (files) =>
+    `read_csv(${files}, delim = '\t', header = false, quote = '', names = ['key', 'value'], sample_size = -1)`,
+};
+
+const WRITERS = { jsonl: 'FORMAT json', csv: 'FORMAT csv, HEADER true', parquet: 'FORMAT parquet' };
+
+/** Runs one query over the files of its tables, and makes its rows the task's one part. */
+export async function runQuery({ query, values, tables, format }: Query, tools: Tools): Promise<Json> {
+  const database = await loadDuckDb().DuckDBInstance.create(':memory:', {
+    autoinstall_known_extensions: 'false',
+    autoload_known_extensions: 'false',
+    memory_limit: `${Math.max(Math.round(tools.memory / MB), 128)}MiB`,
+    temp_directory: path.join(tools.scratch, 'duckdb'),
+    home_directory: tools.scratch,
+  });
+  const connection = await database.connect();
+  try {
+    await connection.run(`SET TimeZone = 'UTC'`);
+    for (const table of tables) await addTable(connection, table, tools);
+    // Bound, never pasted. A prepared statement is also only ever one statement.
+    await connection.run(`CREATE TEMP TABLE windrow_result AS ${query}`, values);
+    const part = path.join(tools.scratch, 'result');
+    const { rowsChanged: rows } = await connection.run(`COPY windrow_result TO ${quoted(part)} (${WRITERS[format]})`);
+    tools.adopt(`part-00000.${format}`, part);
+    const [[first] = []] = (
+      await connection.runAndReadAll('SELECT to_json(windrow_result)::VARCHAR FROM windrow_result LIMIT 1')
+    ).getRows();
+    return { rows, ...firstRow(first) };
+  } finally {
+    connection.closeSync();
+    database.closeSync();
+  }
+}
+
+/** Left out if it is large, or holds what JavaScript would read wrongly: `NaN`, or an integer past 2^53. */
+function firstRow(json: unknown): { first?: Json } {
+  if (typeof json !== 'string' || Buffer.byteLength(json) > MAX_RESULT / 2) return {};
+  try {
+    const first = JSON.parse(json, (_name, value) => {
+      if (Number.isInteger(value) && !Number.isSafeInteger(value)) throw new RangeError();
+      return value;
+    });
+    return { first };
+  } catch {
+    return {};
+  }
+}
+
+async function addTable(connection: DuckDBConnection, table: string, tools: Tools): Promise<void> {
+  const files = await tools.localize(table);
+  const formats = new Set(files.map(({ url }) => /\.(parquet|jsonl|csv|tsv)(\.gz)?$/i.exec(url)?.[1].toLowerCase()));
+  const [format] = formats;
+  if (format === undefined || formats.size > 1) {
+    const found = files.length > 0 ? `, such as ${files[0].url},` : '';
+    throw new Refusal(
+      `The files of the table "${table}"${found} must all end in one of .parquet, .jsonl, .csv and .tsv.`,
+    );
+  }
+  // Links of our own naming, so that no name is taken for a glob, and `dt=…` folders count wherever the bytes are.
+  const links = files.flatMap((file, number) => {
+    if (statSync(file.path).size === 0) return [];
+    const hive = /(\/[^/=*?[]+=[^/*?[]*)*(?=\/[^/]*$)/.exec(file.url)?.[0] ?? '';
+    const link = path.join(
+      tools.scratch,
+      'tables',
+      table,
+      hive,
+      `${number}.${format}${/\.gz$/i.test(file.url) ? '.gz' : ''}`,
+    );
+    mkdirSync(path.dirname(link), { recursive: true });
+    symlinkSync(file.path, link);
+    return quoted(link);
+  });
+  if (links.length === 0 && format !== 'tsv') {
+    throw new Refusal(
+      `The table "${table}" has no rows to take its columns from. Write it as Parquet, or skip the step with "when".`,
+    );
+  }
+  const source =
+    links.length > 0 ? READERS[format](`[${links.join(', ')}]`) : '(SELECT NULL AS key, NULL AS value WHERE false)';
+  await connection.run(`CREATE VIEW "${table.replaceAll('"', '""')}" AS SELECT * FROM ${source}`);
+}
+
+function quoted(text: string): string {
+  return `'${text.replaceAll("'", "''")}'`;
+}
+
+/** Required, since only `require` looks where Lambda puts its layers. */
+function loadDuckDb(): typeof import('@duckdb/node-api') {
+  try {
+    return createRequire(import.meta.url)('@duckdb/node-api');
+  } catch (cause) {
+    if ((cause as NodeJS.ErrnoException).code !== 'MODULE_NOT_FOUND') throw cause;
+    throw new Refusal(
+      'A sql step needs DuckDB. Run: npm install @duckdb/node-api. For a stack, then deploy it again.',
+      { cause },
+    );
+  }
+}

@@ -1,0 +1,67 @@
+import { existsSync, readFileSync } from 'node:fs';
+import path from 'node:path';
+import { expect, test } from 'vitest';
+import { sqlLiteral } from '../../shared/workflow/user/answer.ts';
+import { leftovers } from '../faults/support.ts';
+import { start, until, windrow } from '../support/command.ts';
+import { tempFolder, writeFiles } from '../support/folders.ts';
+import { workflowSuite } from './suite.ts';
+
+workflowSuite(() => {
+  const folder = tempFolder();
+  const read = (url) => (existsSync(url) ? readFileSync(url, 'utf8') : undefined);
+  return {
+    flags: [],
+    env: { WINDROW_HOME: path.join(folder, 'home') },
+    url: (name) => path.join(folder, name),
+    read,
+    write: (url, text) => writeFiles('/', { [url]: text }),
+    events: (runId) =>
+      read(path.join(folder, 'home/logs', runId, 'events.jsonl'))
+        .trim()
+        .split('\n')
+        .map((line) => JSON.parse(line)),
+  };
+});
+
+const RUN = ['run', 'flow.js', '--output', 'out', '--json'];
+const flow = (steps) => `import { appendFileSync, existsSync } from 'node:fs';
+import { defineWorkflow } from 'windrow';
+export default defineWorkflow()${steps};`;
+
+test('a workflow whose command was killed is resumed where it stood', async () => {
+  const folder = tempFolder({
+    'flow.js': flow(`.call('first', { run: () => appendFileSync('notes', 'first ') })
+      .call('second', { after: ['first'], run() { appendFileSync('notes', 'second '); while (!existsSync('go')); } })`),
+    notes: '',
+  });
+  const notes = () => readFileSync(path.join(folder, 'notes'), 'utf8');
+  const running = start(folder, RUN);
+  await until(() => notes().includes('second'));
+  running.child.kill('SIGKILL');
+  await running.ended;
+  writeFiles(folder, { go: '' });
+  const [{ runId, status }, ...others] = (await windrow(folder, ['list', '--json'])).json;
+  expect([status, others]).toEqual(['suspended', []]);
+  expect((await windrow(folder, ['resume', runId])).code).toBe(0);
+  expect([notes(), leftovers(path.join(folder, '.windrow'))]).toEqual(['first second second ', []]);
+});
+
+test.each([`''`, `'.'`, `'..'`, `'.windrow'`])('a step will not delete %s', async (target) => {
+  const folder = path.join(
+    tempFolder({ 'inside/flow.js': flow(`.delete('all', { path: () => ${target} })`) }),
+    'inside',
+  );
+  expect((await windrow(folder, RUN)).json.steps.all.status).toBe('failed');
+  expect(existsSync(path.join(folder, 'flow.js'))).toBe(true);
+});
+
+test('an athena step says that it needs a stack', async () => {
+  const folder = tempFolder({ 'flow.js': flow(`.athena('big', { query: 'SELECT 1' })`) });
+  expect((await windrow(folder, RUN)).json.error).toContain('needs a stack');
+});
+
+test('a value for Athena stays a value', () => {
+  expect([`x' OR '1'='1`, 1.5, true, null].map(sqlLiteral)).toEqual([`'x'' OR ''1''=''1'`, '1.5', 'true', 'null']);
+  expect(() => sqlLiteral({})).toThrow('cannot be a value');
+});
