@@ -18,6 +18,11 @@ const bed = useBed({
       trigger: { bucket, prefix: 'new files', suffix: '.txt' },
       output: { bucket, prefix: 'counts' },
     });
+    engine.addJob('Plain', {
+      entry: path.join(folder, 'count.ts'),
+      trigger: { bucket, prefix: 'plain' },
+      output: { bucket, prefix: 'counts' },
+    });
     engine.addJob('Tag', {
       entry: path.join(folder, 'tag.ts'),
       trigger: { bucket, prefix: 'batches', on: 'folder' },
@@ -69,14 +74,15 @@ const ENCODINGS = {
 };
 
 test.each(Object.keys(ENCODINGS))('awkward keys work when events have them %s', async (encoding) => {
-  const names = ['a b', 'a+b', '100%', 'a%20b', '[x]*', 'é'].map((name) => `${encoding}/${name}.txt`);
+  const awkward = ['a b', 'a+b', '100%', 'a%20b', '[x]*', 'é'].map((name) => `plain/${encoding}/${name}`);
+  const keys = [...awkward, `new files/${encoding}.txt`];
   bed.bus.isDelivering = false;
-  await upload(Object.fromEntries(names.map((name, index) => [name, `word${index}\n`])))();
+  for (const [index, key] of keys.entries()) await bed.storage.write(bed.url(key), Buffer.from(`word${index}\n`));
   bed.bus.isDelivering = true;
-  for (const [index, name] of names.entries()) {
-    const { bucket, object } = lastUpload(`new files/${name}`);
-    const runs = await runsFrom(() => send({ bucket, object: { ...object, key: ENCODINGS[encoding](object.key) } }));
-    expect(runs).toMatchObject([{ inputs: [bed.url(`new files/${name}`)] }]);
+  for (const [index, key] of keys.entries()) {
+    const { bucket, object } = lastUpload(key);
+    const runs = await runsFrom(() => send({ bucket, object: { ...object, key: ENCODINGS[encoding](key) } }));
+    expect(runs).toMatchObject([{ inputs: [bed.url(key)] }]);
     expect(await bed.readLines(runs[0].output)).toEqual([`word${index}\t1`]);
   }
 });
