@@ -15,7 +15,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        node: ['20.19', '22', '24']
+        node: ["20.19", "22", "24"]
     # Debian, for its Chromium. The init process reaps the workers that tests kill.
     container:
       image: node:${{ matrix.node }}-bookworm
