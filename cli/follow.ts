@@ -1,32 +1,52 @@
 import type { RunReport } from '../shared/run/report.ts';
 import type { FollowOptions } from '../shared/run/runner.ts';
+import { showState } from '../shared/status/words.ts';
 import { EXIT, exitCodeOf, printJson } from './exit.ts';
 import type { CommonFlags } from './options.ts';
-import { openProgress } from './terminal/progress.ts';
+import { openProgress, type ProgressView } from './terminal/progress.ts';
 import { summarize } from './terminal/summary.ts';
+import { printable } from './terminal/text.ts';
 
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
+type Start = (options: FollowOptions, say: (line: string) => void) => Promise<RunReport>;
+
 /** Shows a run's progress until it ends or is interrupted, then prints its result and sets the exit status. */
-export async function follow(flags: CommonFlags, start: (options: FollowOptions) => Promise<RunReport>): Promise<void> {
+export async function follow(flags: CommonFlags, start: Start): Promise<void> {
   const interrupt = new AbortController();
   // A second Ctrl-C does not wait. The run can still be resumed, as after any kill.
   const onSignal = (): void => (interrupt.signal.aborted ? process.exit(EXIT.interrupted) : interrupt.abort());
   for (const signal of SIGNALS) process.on(signal, onSignal);
-  const progress = await openProgress(process.stderr);
+  const stages = await openProgress(process.stderr);
+  // Only the first report tells that this is a workflow, and a job should not wait for that code to load.
+  let steps: Promise<ProgressView> | undefined;
+  const withView = (use: (view: ProgressView) => void): unknown => (steps ? steps.then(use) : use(stages));
+  const print = (text: string): void => void withView((view) => view.print(text));
+  const say = (line: string): void => print(`${printable(line)}\n`);
+  let last: RunReport | undefined;
+  const show = (latest: RunReport): void => {
+    const { runId, job, queuedBehind } = latest;
+    if (!last) say(`Run ${runId} of ${job}`);
+    if (queuedBehind !== undefined && queuedBehind !== last?.queuedBehind)
+      say(`Waiting for the stack's workers: ${showState(latest)}.`);
+    last = latest;
+    if (latest.steps)
+      steps ??= import('./terminal/step-progress.ts').then(({ openStepProgress }) => openStepProgress(process.stderr));
+    if (queuedBehind === undefined) withView((view) => view.show(latest));
+  };
   let report: RunReport;
   try {
-    report = await start({
-      signal: interrupt.signal,
-      onProgress: (latest) => progress.show(latest),
-      onPrint: (_task, _stream, text) => progress.print(text),
-    });
-    progress.show(report);
+    report = await start(
+      { signal: interrupt.signal, onProgress: show, onPrint: (_task, _stream, text) => print(text) },
+      say,
+    );
+    show(report);
   } finally {
-    progress.close();
+    stages.close();
+    (await steps)?.close();
     for (const signal of SIGNALS) process.off(signal, onSignal);
   }
-  process.stderr.write(`${summarize(report, flags.stack)}\n`);
+  process.stderr.write(`${await summarize(report)}\n`);
   if (flags.json) printJson(report);
   process.exitCode = exitCodeOf(report);
 }

@@ -2,7 +2,8 @@ import type { Command } from 'commander';
 import { listRuns } from '../../shared/run/list.ts';
 import type { RunReport } from '../../shared/run/report.ts';
 import { openRunner } from '../../shared/run/run.ts';
-import { showDuration } from '../../shared/units.ts';
+import { showState } from '../../shared/status/words.ts';
+import { showCount, showDuration } from '../../shared/units.ts';
 import { printJson } from '../exit.ts';
 import { addCommand, type CommonFlags, wholeNumber, withCommonFlags } from '../options.ts';
 import { columns } from '../terminal/text.ts';
@@ -24,7 +25,14 @@ export function addList(program: Command): void {
     });
 }
 
-function showProgress({ status, stages }: RunReport): string {
+function showProgress(report: RunReport): string {
+  const { status, stages, steps, queuedBehind } = report;
+  if (queuedBehind !== undefined) return showState(report);
+  if (steps && status !== 'succeeded') {
+    const all = Object.values(steps);
+    const done = all.filter((step) => step.status === 'succeeded' || step.status === 'skipped').length;
+    return `${status} (${report.failure?.step ?? `${done} of ${showCount(all.length, 'step')}`})`;
+  }
   const inHand = status === 'succeeded' ? undefined : stages.find(({ done, tasks }) => done < tasks);
   return inHand ? `${status} (${inHand.name} ${Math.floor(inHand.progress * 100)}%)` : status;
 }

@@ -1,13 +1,15 @@
 import type { Command } from 'commander';
 import { type Estimate, estimateRun } from '../../shared/cost/estimate.ts';
-import { PRICES, showCost, showDollars } from '../../shared/cost/prices.ts';
+import { showCost } from '../../shared/cost/prices.ts';
 import type { Plan } from '../../shared/plan/plan.ts';
 import type { Planned } from '../../shared/plan/planner.ts';
 import { openRunner } from '../../shared/run/run.ts';
-import { GB, showCount, showDuration, showSize } from '../../shared/units.ts';
+import { showCount, showDuration, showSize } from '../../shared/units.ts';
+import type { StepFacts } from '../../shared/workflow/graph.ts';
 import { printJson } from '../exit.ts';
 import { addCommand, type JobFlags, startOptions, withCommonFlags, withJobFlags } from '../options.ts';
-import { columns } from '../terminal/text.ts';
+import { showForeignInputs } from '../terminal/foreign-inputs.ts';
+import { columns, printable } from '../terminal/text.ts';
 
 const SPLITS_SHOWN = 5;
 
@@ -16,6 +18,8 @@ export function addPlan(program: Command): void {
   const command = addCommand(program, 'plan <job>', 'show what a run would do and cost, and run nothing', example);
   withCommonFlags(withJobFlags(command)).action(async (file: string, flags: JobFlags) => {
     const planned = await (await openRunner(flags)).plan(file, startOptions(flags));
+    const { name, description } = planned.plan.job;
+    if (description.steps) return planWorkflow(name, description.steps, flags);
     const estimate = estimateRun(planned);
     const { inputFiles, inputBytes, foreignInputs, capacity } = planned.plan;
     const splits = splitsOf(planned);
@@ -23,6 +27,14 @@ export function addPlan(program: Command): void {
       printJson({ inputFiles, inputBytes, foreignInputs, workers: capacity.workers, ...estimate, splits });
     else console.log(describe(planned.plan, estimate, splits));
   });
+}
+
+async function planWorkflow(workflow: string, facts: StepFacts[], { json }: JobFlags): Promise<void> {
+  const steps = Object.fromEntries(facts.map(({ name, uses: _uses, ...step }) => [name, step]));
+  if (json) return printJson({ steps });
+  const { showShape } = await import('../terminal/graph.ts');
+  console.log(`${printable(workflow)} has ${showCount(facts.length, 'step')}.\n\n${showShape(steps)}\n`);
+  console.log('Each step is planned as it starts, once its input exists, so there is no estimate of time or cost.');
 }
 
 interface PlannedSplit {
@@ -44,7 +56,7 @@ function splitsOf({ plan, rows }: Planned): PlannedSplit[] {
 }
 
 function describe(plan: Plan, { stages, milliseconds, cost }: Estimate, splits: PlannedSplit[]): string {
-  const { inputFiles, inputBytes, capacity, foreignInputs = [] } = plan;
+  const { inputFiles, inputBytes, capacity } = plan;
   const whole = (count = 0): string => showCount(Math.round(count));
   const table = stages.map(({ name, tasks, bytes, milliseconds, usage }) => [
     ...[name, showCount(tasks), showSize(bytes), showDuration(milliseconds)],
@@ -61,10 +73,7 @@ function describe(plan: Plan, { stages, milliseconds, cost }: Estimate, splits: 
     '',
     columns([['STAGE', 'TASKS', 'READS', 'TIME', ...(cost ? ['S3 GETS', 'S3 PUTS'] : [])], ...table]),
     '',
-    ...foreignInputs.map(({ bucket, region, bytes }) => {
-      const dollars = showDollars((bytes / GB) * PRICES.transfer.crossRegionGb);
-      return `s3://${bucket} is in ${region}, not the stack's region. Moving its ${showSize(bytes)} adds ${dollars}.`;
-    }),
+    ...showForeignInputs(plan),
     `About ${showDuration(milliseconds)}${cost ? ` and ${showCost(cost)}` : ''}, if the job is as quick as a word count.`,
   ].join('\n');
 }

@@ -1,12 +1,35 @@
 import type { Command } from 'commander';
+import type { Engine } from '../../shared/engine.ts';
+import { readRun } from '../../shared/ledger/run-record.ts';
+import { readPlan } from '../../shared/plan/work-area.ts';
+import type { RunReport } from '../../shared/run/report.ts';
 import { openRunner } from '../../shared/run/run.ts';
 import { follow } from '../follow.ts';
 import { addCommand, type JobFlags, startOptions, withCommonFlags, withJobFlags } from '../options.ts';
+import { showForeignInputs } from '../terminal/foreign-inputs.ts';
 
 export function addRun(program: Command): void {
   const command = addCommand(program, 'run <job>', 'run a job', 'run word-count.ts --input books --output counts');
   withCommonFlags(withJobFlags(command)).action(async (file: string, flags: JobFlags) => {
     const runner = await openRunner(flags);
-    await follow(flags, (following) => runner.run(file, { ...startOptions(flags), ...following }));
+    await follow(flags, async (following, say) => {
+      let warning: Promise<void> | undefined;
+      const onProgress = (report: RunReport): void => {
+        following.onProgress?.(report);
+        if (flags.stack && report.stages.length > 0) warning ??= warnOfForeignInputs(runner.engine, report.runId, say);
+      };
+      const report = await runner.run(file, { ...startOptions(flags), ...following, onProgress });
+      await warning;
+      return report;
+    });
   });
+}
+
+/** A stack plans a run itself, so this is known only once the run has stages. */
+async function warnOfForeignInputs(engine: Engine, runId: string, say: (line: string) => void): Promise<void> {
+  try {
+    for (const line of showForeignInputs(await readPlan(engine, await readRun(engine.ledger, runId)))) say(line);
+  } catch {
+    // A quick run may have ended and removed its plan. Its cost tells the rest.
+  }
 }

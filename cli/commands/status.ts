@@ -19,6 +19,6 @@ export function addStatus(program: Command): void {
       const { showStatus } = await import('../terminal/status.ts');
       const report = await new RunMonitor(runner.engine).status(run);
       if (flags.json) printJson(report);
-      else console.log(showStatus(report, flags.stack));
+      else console.log(showStatus(report));
     });
 }

@@ -5,7 +5,7 @@ import { reportRun } from '../../shared/run/report.ts';
 import { openRunner } from '../../shared/run/run.ts';
 import { printJson } from '../exit.ts';
 import { addCommand, type CommonFlags, withCommonFlags } from '../options.ts';
-import { summarize } from '../terminal/summary.ts';
+import { advise } from '../terminal/summary.ts';
 
 export function addSuspend(program: Command): void {
   const command = addCommand(program, 'suspend <run>', 'stop a run, and keep its work to resume', 'suspend 7f3a9c');
@@ -14,7 +14,7 @@ export function addSuspend(program: Command): void {
     const run = await stopRun(runner.engine, await runner.find(runId));
     if (run.status !== 'suspended') throw new Refusal(`Run ${run.runId} is not running. Its status is ${run.status}.`);
     const report = await reportRun(runner.engine, run);
-    process.stderr.write(`${summarize(report, flags.stack)}\n`);
+    process.stderr.write(`${advise(report)}\n`);
     if (flags.json) printJson(report);
   });
 }

@@ -7,7 +7,8 @@ import { printable } from './text.ts';
 /** A heading, and below it each line with where it came from, so that no log can pass for a heading. */
 export function showAttempt(report: AttemptReport): string {
   const { task, attempt, backup, worker, state, milliseconds, stdout, stderr, failure } = report;
-  const heading = `${task} attempt ${attempt}${backup ? ' (backup)' : ''} on ${worker}: ${state}, ${showDuration(milliseconds)}`;
+  const step = report.step === undefined ? '' : `${report.step} try ${report.try}, `;
+  const heading = `${step}${task} attempt ${attempt}${backup ? ' (backup)' : ''} on ${worker}: ${state}, ${showDuration(milliseconds)}`;
   const error = failure ? [showCause(failure), showPlace(failure).trim(), ...(failure.stack ?? [])] : [];
   const body = [
     ...labelled('stdout', stdout),

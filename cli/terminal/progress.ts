@@ -23,12 +23,9 @@ export function showTasks({ done, tasks, running, failed }: StageReport): string
 
 function plainLines(stream: NodeJS.WriteStream): ProgressView {
   const finished = new Set<string>();
-  let announced: string | undefined;
   let shownAt = Date.now();
   return {
-    show: ({ runId, job, stages, status }) => {
-      if (announced !== runId) stream.write(`Run ${runId} of ${job}\n`);
-      announced = runId;
+    show: ({ stages, status }) => {
       for (const stage of stages.filter(({ name }) => !finished.has(name))) {
         const isDone = stage.done === stage.tasks;
         if (!isDone && (status !== 'running' || Date.now() - shownAt < LINE_EVERY)) return;
@@ -50,7 +47,6 @@ async function bars(stream: NodeJS.WriteStream): Promise<ProgressView> {
     Presets.shades_classic,
   );
   const shown = new Map<string, SingleBar>();
-  let announced: string | undefined;
   let unfinishedLine = '';
   const print = (text: string): void => {
     const pending = unfinishedLine + text;
@@ -60,9 +56,7 @@ async function bars(stream: NodeJS.WriteStream): Promise<ProgressView> {
     else if (end > 0) all.log(pending.slice(0, end));
   };
   return {
-    show: ({ runId, job, stages }) => {
-      if (announced !== runId) print(`Run ${runId} of ${job}\n`);
-      announced = runId;
+    show: ({ stages }) => {
       const width = Math.max(...stages.map(({ name }) => name.length));
       for (const stage of stages) {
         const bar = shown.get(stage.name) ?? all.create(1, 0);

@@ -1,28 +1,29 @@
-import { shortId } from '../../shared/ledger/run-record.ts';
 import type { Failures } from '../../shared/status/failures.ts';
 import type { StatusReport } from '../../shared/status/monitor.ts';
 import { showState, showTimeLeft } from '../../shared/status/words.ts';
 import { showCount, showDuration } from '../../shared/units.ts';
-import { figures, summarize } from './summary.ts';
+import { showSteps } from './graph.ts';
+import { advise, figures } from './summary.ts';
 import { columns, printable } from './text.ts';
 
 const FAILURES_SHOWN = 5;
 
-export function showStatus(report: StatusReport, stack?: string): string {
-  const { runId, job, status, stages, timeLeft, failedAttempts } = report;
+export function showStatus(report: StatusReport): string {
+  const { runId, handle, job, status, stages, steps, parent, timeLeft, failedAttempts } = report;
   const times = [showDuration(report.milliseconds), ...(timeLeft ? [`${showTimeLeft(timeLeft)} left`] : [])];
   const rows = stages.map(({ name, progress, tasks, idle, running, done, failed }) => [
     name,
     `${Math.floor(progress * 100)}%`,
     ...[tasks, idle, running, done, failed].map((count) => showCount(count)),
   ]);
-  const run = `${shortId(runId)}${stack ? ` --stack ${stack}` : ''}`;
   return [
-    printable(`Run ${runId} of ${job}: ${showState(report)}, ${times.join(', ')}`),
+    printable(`Run ${runId} of ${job}: ${showState(report)}, ${times.join(', ')}`) +
+      (parent ? `\nA step of the workflow run ${parent}` : ''),
+    steps && showSteps(steps, { results: true }),
     rows.length > 0 && columns([['STAGE', '', 'TASKS', 'IDLE', 'RUNNING', 'DONE', 'FAILED'], ...rows], '  '),
-    rows.length > 0 && figures(report),
-    failedAttempts.total > 0 && showFailures(failedAttempts, run),
-    status !== 'succeeded' && status !== 'cancelled' && summarize(report, stack),
+    (rows.length > 0 || steps) && figures(report),
+    failedAttempts.total > 0 && showFailures(failedAttempts, handle),
+    status !== 'succeeded' && status !== 'cancelled' && advise(report),
   ]
     .filter(Boolean)
     .join('\n\n');

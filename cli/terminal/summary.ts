@@ -1,14 +1,21 @@
 import { showCost } from '../../shared/cost/prices.ts';
-import { shortId } from '../../shared/ledger/run-record.ts';
 import { SKIPPED } from '../../shared/run/publish.ts';
 import type { RunReport } from '../../shared/run/report.ts';
+import { showStepCounts } from '../../shared/status/steps.ts';
+import { showState } from '../../shared/status/words.ts';
 import { joinUrl } from '../../shared/storage/urls.ts';
 import { showCount, showDuration, showSize } from '../../shared/units.ts';
 import { columns, printable } from './text.ts';
 
-/** A few lines on how a run ended, or where it stands, and what to do next. */
-export function summarize(report: RunReport, stack?: string): string {
-  const run = `${shortId(report.runId)}${stack ? ` --stack ${stack}` : ''}`;
+/** How a run ended, or where it stands, and what to do next. A workflow's comes below its graph. */
+export async function summarize(report: RunReport): Promise<string> {
+  if (!report.steps) return advise(report);
+  const { showSteps } = await import('./graph.ts');
+  return `\n${showSteps(report.steps)}\n\n${advise(report)}`;
+}
+
+export function advise(report: RunReport): string {
+  const { handle: run, parent, queuedBehind } = report;
   const time = showDuration(report.milliseconds);
   switch (report.status) {
     case 'succeeded':
@@ -18,13 +25,18 @@ export function summarize(report: RunReport, stack?: string): string {
     case 'cancelled':
       return 'Cancelled.';
     case 'suspended':
-      return `Suspended after ${time}. To go on: windrow resume ${run}`;
+      return `Suspended after ${time}. ${parent ? 'It goes on when its workflow is resumed.' : `To go on: windrow resume ${run}`}`;
     case 'running':
-      return `Still running. To follow it: windrow status ${run} --watch\nTo stop it: windrow cancel ${run}`;
+      return `Still ${queuedBehind === undefined ? 'running' : showState(report)}. To follow it: windrow status ${run} --watch\nTo stop it: windrow cancel ${run}`;
   }
 }
 
-export function figures({ stats, counters, output, cost, status }: RunReport): string {
+export function figures({ stats, counters, output, cost, status, steps }: RunReport): string {
+  if (steps)
+    return columns(
+      [['steps', showStepCounts(steps)], ['output', output], ...(cost ? [['cost', showCost(cost)]] : [])],
+      '  ',
+    );
   const {
     inputRecords,
     inputBytes = 0,

@@ -17,3 +17,8 @@ export function columns(rows: string[][], indent = ''): string {
     )
     .join('\n');
 }
+
+export function oneLine(text: string, longest: number): string {
+  const characters = [...printable(text).replace(/[\n\t]/g, ' ')];
+  return characters.length > longest ? `${characters.slice(0, longest - 1).join('')}…` : characters.join('');
+}

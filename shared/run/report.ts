@@ -1,8 +1,9 @@
-import type { Cost } from '../cost/prices.ts';
+import pMap from 'p-map';
+import { type Cost, priceOf } from '../cost/prices.ts';
 import { costSoFar } from '../cost/usage.ts';
 import type { Engine } from '../engine.ts';
-import type { Phase, RunFailure, RunRecord, RunStatus } from '../ledger/run-record.ts';
-import type { Tally } from '../ledger/tally.ts';
+import { handleOf, type Phase, type RunFailure, type RunRecord, type RunStatus } from '../ledger/run-record.ts';
+import { sumTallies, type Tally } from '../ledger/tally.ts';
 import { attemptsIn, finalFailure, isOpen, type TaskRecord, winnerOf } from '../ledger/task-record.ts';
 import { readTasks } from '../ledger/tasks.ts';
 import { reportSteps, type StepReport } from '../workflow/report.ts';
@@ -27,6 +28,8 @@ export type Stats = Tally &
 /** How a run stands. `--json` prints it, and `run()` returns it. */
 export interface RunReport {
   runId: string;
+  /** How to name it on the command line. */
+  handle: string;
   job: string;
   status: RunStatus;
   phase: Phase;
@@ -45,7 +48,7 @@ export interface RunReport {
   parent?: string;
   /** While it waits in a stack's queue: how many runs are ahead of it. */
   queuedBehind?: number;
-  /** For a run on a stack: from its counted requests and Lambda time, at list prices. */
+  /** For a run on a stack: from its counted requests and Lambda time, at list prices. A workflow's includes its steps'. */
   cost?: Cost;
   /** What went wrong, where, and what to do. */
   error?: string;
@@ -61,8 +64,11 @@ export async function reportRun(engine: Engine, run: RunRecord): Promise<RunRepo
     ? run.stages.with(run.stage, { ...current, totals: sumStage(current, tasks, status === 'running') })
     : run.stages;
   const { counters, stats } = totalsOf(stages);
+  const steps = await reportSteps(engine.ledger, run);
+  const cost = await costSoFar(engine, run, tasks);
   return {
     runId,
+    handle: handleOf(run),
     job,
     status,
     phase,
@@ -77,13 +83,25 @@ export async function reportRun(engine: Engine, run: RunRecord): Promise<RunRepo
       const done = totals ? count : 0;
       return { name, tasks: count, idle: count - done, running: 0, done, failed: 0, progress: done / count };
     }),
-    steps: await reportSteps(engine.ledger, run),
+    steps,
     parent: run.parent,
     queuedBehind: status === 'running' ? run.queue?.ahead : undefined,
-    cost: await costSoFar(engine, run, tasks),
+    cost: cost && steps ? await withStepRuns(engine, runId, steps, cost) : cost,
     error: failure && showFailure(run, failure),
     failure,
   };
+}
+
+async function withStepRuns(
+  engine: Engine,
+  runId: string,
+  steps: Record<string, StepReport>,
+  own: Cost,
+): Promise<Cost> {
+  const { findStepRuns } = await import('../workflow/step-runs.ts');
+  const runs = await findStepRuns(engine.ledger, runId, steps);
+  const reports = await pMap(runs, ({ run }) => reportRun(engine, run), { concurrency: 16 });
+  return priceOf(sumTallies([own.usage, ...reports.map(({ cost }) => cost?.usage)]));
 }
 
 /** How `tasks`, which belong to the stage in hand, stand. */

@@ -9,7 +9,7 @@ const RUNS_LISTED = 50;
 /** Each holds all the attempts of its run in memory. */
 const RUNS_FOLLOWED = 4;
 
-export type RunSummary = Pick<RunReport, 'runId' | 'job' | 'status' | 'startedAt' | 'milliseconds'>;
+export type RunSummary = Pick<RunReport, 'runId' | 'job' | 'status' | 'startedAt' | 'milliseconds' | 'queuedBehind'>;
 
 interface Followed {
   monitor: RunMonitor;
@@ -36,10 +36,11 @@ export class Board {
     };
     const runs = (await pMap((await listRunIds(ledger)).slice(0, RUNS_LISTED), read, { concurrency: 16 })).flat();
     this.#final = new Map(runs.filter(({ phase }) => phase === 'over').map((run) => [run.runId, run]));
-    return runs.map(({ runId, job, status, startedAt, endedAt = Date.now() }) => ({
+    return runs.map(({ runId, job, status, queue, startedAt, endedAt = Date.now() }) => ({
       runId,
       job,
       status,
+      queuedBehind: status === 'running' ? queue?.ahead : undefined,
       startedAt: new Date(startedAt).toISOString(),
       milliseconds: endedAt - startedAt,
     }));

@@ -14,6 +14,26 @@ export interface AttemptReport extends Printed, Pick<Attempt, 'state' | 'backup'
   attempt: number;
   startedAt: string;
   milliseconds: number;
+  /** In a workflow's logs: the step, which try of it, and that try's run. */
+  step?: string;
+  try?: number;
+  runId?: string;
+}
+
+export interface Logs {
+  attempts: AttemptReport[];
+  /** Whether more tasks printed than were asked for. */
+  hasMore: boolean;
+}
+
+/** The attempts of `task`, or else of up to `limit` tasks that printed. */
+export async function readLogs(engine: Engine, run: RunRecord, limit: number, task?: string): Promise<Logs> {
+  const found = task === undefined ? await tasksThatPrinted(engine, run, limit + 1) : [];
+  // The task that failed the run is always shown, and last, where the eye lands.
+  const last = task ?? run.failure?.task;
+  const names = [...found.slice(0, limit).filter((name) => name !== last), ...(last === undefined ? [] : [last])];
+  const attempts = await pMap(names, (name) => readAttempts(engine, run, name), { concurrency: 8 });
+  return { attempts: attempts.flat(), hasMore: found.length > limit };
 }
 
 /** The attempts of the task called `name`, oldest first, with what each printed. */

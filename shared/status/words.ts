@@ -1,7 +1,7 @@
 // Wording that the terminal and the page share. The page bundles this file, so it must not import Node's modules.
 import type { Phase } from '../ledger/run-record.ts';
 import type { RunReport } from '../run/report.ts';
-import { SECOND, showDuration } from '../units.ts';
+import { SECOND, showCount, showDuration } from '../units.ts';
 import type { TimeLeft } from './time-left.ts';
 
 const DOING: Partial<Record<Phase, string>> = {
@@ -11,7 +11,13 @@ const DOING: Partial<Record<Phase, string>> = {
   unlock: 'publishing',
 };
 
-export function showState({ status, phase }: Pick<RunReport, 'status' | 'phase'>): string {
+export function showState({
+  status,
+  phase,
+  queuedBehind,
+}: Pick<RunReport, 'status' | 'phase' | 'queuedBehind'>): string {
+  if (queuedBehind !== undefined)
+    return queuedBehind === 0 ? 'queued, next in line' : `queued behind ${showCount(queuedBehind, 'run')}`;
   return (status === 'running' && DOING[phase]) || status;
 }
 

@@ -1,4 +1,5 @@
 import type { ComponentChildren, JSX } from 'preact';
+import { useEffect, useRef } from 'preact/hooks';
 import { linkTo } from './route.ts';
 
 interface CardProps {
@@ -48,6 +49,31 @@ export function Table({ kind, headings, rows }: TableProps): JSX.Element {
         </tbody>
       </table>
     </div>
+  );
+}
+
+/** Closing it goes back to the page of `runId`. */
+export function Dialog({
+  runId,
+  title,
+  children,
+}: {
+  runId: string;
+  title: string;
+  children: ComponentChildren;
+}): JSX.Element {
+  const dialog = useRef<HTMLDialogElement>(null);
+  useEffect(() => dialog.current?.showModal(), []);
+  return (
+    <dialog ref={dialog} aria-label={title} onClose={() => location.assign(linkTo(runId))}>
+      <header>
+        <h2>{title}</h2>
+        <button type="button" onClick={() => dialog.current?.close()}>
+          Close
+        </button>
+      </header>
+      {children}
+    </dialog>
   );
 }
 

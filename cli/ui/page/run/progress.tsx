@@ -2,18 +2,24 @@ import type { JSX } from 'preact';
 import { showCost, showDollars } from '../../../../shared/cost/prices.ts';
 import type { StageReport } from '../../../../shared/run/report.ts';
 import type { RunView } from '../../../../shared/status/monitor.ts';
+import { showStepCounts } from '../../../../shared/status/steps.ts';
 import { showTimeLeft } from '../../../../shared/status/words.ts';
 import { showCount, showDuration, showSize } from '../../../../shared/units.ts';
 import { Card, showTime, Table } from '../parts.tsx';
 
 export function Figures({ run }: { run: RunView }): JSX.Element {
-  const { stats, timeLeft, cost } = run;
+  const { stats, steps, timeLeft, cost } = run;
   const outlook = timeLeft ? `${showTimeLeft(timeLeft)} left` : `from ${showTime(run.startedAt)}`;
+  const amounts = steps
+    ? [['Steps', showCount(Object.keys(steps).length), showStepCounts(steps)]]
+    : [
+        ['Input', showSize(stats.inputBytes ?? 0), showCount(stats.inputRecords, 'record')],
+        ['Shuffle', showSize(stats.shuffleBytes ?? 0), showCount(stats.shuffleRecords ?? 0, 'record')],
+        ['Output', showSize(stats.outputBytes ?? 0), showCount(stats.outputRecords, 'record')],
+      ];
   const figures = [
     ['Time', showDuration(run.milliseconds), outlook],
-    ['Input', showSize(stats.inputBytes ?? 0), showCount(stats.inputRecords, 'record')],
-    ['Shuffle', showSize(stats.shuffleBytes ?? 0), showCount(stats.shuffleRecords ?? 0, 'record')],
-    ['Output', showSize(stats.outputBytes ?? 0), showCount(stats.outputRecords, 'record')],
+    ...amounts,
     cost ? ['Cost', showDollars(cost.dollars), 'at list prices', showCost(cost)] : ['Cost', '–', 'a local run'],
   ];
   return (

@@ -6,6 +6,9 @@ import { PartitionChart } from '../charts/partitions.tsx';
 import { Throughput } from '../charts/throughput.tsx';
 import { AttemptTimeline } from '../charts/timeline.tsx';
 import { usePolled } from '../poll.ts';
+import { linkTo } from '../route.ts';
+import { StepGraph } from '../workflow/graph.tsx';
+import { StepDialog, StepTable } from '../workflow/steps.tsx';
 import { Figures, Stages } from './progress.tsx';
 import { Counters, FailedAttempts, SkippedRecords } from './tables.tsx';
 import { Logs, TaskDialog } from './task.tsx';
@@ -31,15 +34,22 @@ export function RunPage({ runId, task, interval }: Props): JSX.Element {
     <>
       <header class="run">
         <h1>{run.job}</h1>
-        <span class={`pill key ${run.status}`}>{showState(run)}</span>
+        <span class={`pill key ${run.queuedBehind === undefined ? run.status : 'queued'}`}>{showState(run)}</span>
         <code class="note">{run.runId}</code>
         <p class="note">
+          {run.parent && (
+            <>
+              A step of <a href={linkTo(run.parent)}>the workflow run {run.parent}</a> ·{' '}
+            </>
+          )}
           {run.inputs.join(', ')} → {run.output}
         </p>
       </header>
       {error && <p class="notice">Out of date. {error}</p>}
       {run.error && <pre class="error">{run.error}</pre>}
       <Figures run={run} />
+      {run.steps && <StepGraph runId={run.runId} steps={run.steps} />}
+      {run.steps && <StepTable runId={run.runId} steps={run.steps} />}
       {run.stages.length > 0 && (
         <>
           <Stages run={run} />
@@ -61,7 +71,8 @@ export function RunPage({ runId, task, interval }: Props): JSX.Element {
           {run.stats.skippedRecords > 0 && <SkippedRecords run={run} />}
         </>
       )}
-      {task && <TaskDialog key={task} run={run} task={task} interval={interval} />}
+      {task && run.steps && <StepDialog key={task} runId={run.runId} steps={run.steps} name={task} />}
+      {task && !run.steps && <TaskDialog key={task} run={run} task={task} interval={interval} />}
     </>
   );
 }

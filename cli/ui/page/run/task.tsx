@@ -1,10 +1,10 @@
 import type { JSX } from 'preact';
-import { useEffect, useRef } from 'preact/hooks';
+import { useRef } from 'preact/hooks';
 import { showCause, showPlace } from '../../../../shared/failure.ts';
 import type { AttemptReport } from '../../../../shared/status/logs.ts';
 import type { RunView } from '../../../../shared/status/monitor.ts';
 import { showDuration, showSize } from '../../../../shared/units.ts';
-import { Card, TaskLink } from '../parts.tsx';
+import { Card, Dialog, TaskLink } from '../parts.tsx';
 import { usePolled } from '../poll.ts';
 import { linkTo } from '../route.ts';
 
@@ -40,22 +40,14 @@ export function Logs({ run: { runId, status, stages }, interval }: Props): JSX.E
 export function TaskDialog({ run: { runId, status }, task, interval }: Props & { task: string }): JSX.Element {
   const delay = status === 'running' ? interval : undefined;
   const { data, error } = usePolled<AttemptReport[]>(`/api/runs/${runId}/tasks/${task}`, () => delay, status);
-  const dialog = useRef<HTMLDialogElement>(null);
-  useEffect(() => dialog.current?.showModal(), []);
   return (
-    <dialog ref={dialog} aria-label={task} onClose={() => location.assign(linkTo(runId))}>
-      <header>
-        <h2>{task}</h2>
-        <button type="button" onClick={() => dialog.current?.close()}>
-          Close
-        </button>
-      </header>
+    <Dialog runId={runId} title={task}>
       {error && <p class="notice">{error}</p>}
       {data?.length === 0 && <p class="note">This task has not started.</p>}
       {data?.map((attempt) => (
         <Attempt key={attempt.attempt} report={attempt} />
       ))}
-    </dialog>
+    </Dialog>
   );
 }
 

@@ -1,0 +1,75 @@
+import {
+  edgesOf,
+  type StepShape,
+  showConditions,
+  showNames,
+  showResult,
+  showSetbacks,
+} from '../../shared/status/steps.ts';
+import { showDuration } from '../../shared/units.ts';
+import type { StepState } from '../../shared/workflow/graph.ts';
+import type { StepReport } from '../../shared/workflow/report.ts';
+import { type Drawn, drawLanes } from './lanes.ts';
+import { columns, oneLine } from './text.ts';
+
+/** Past this many characters of lines, words are easier to follow. */
+const WIDEST_DRAWING = 24;
+const LONGEST_DETAIL = 100;
+
+export const MARKS: Record<StepState, string> = {
+  waiting: '○',
+  running: '▶',
+  succeeded: '●',
+  failed: '✗',
+  skipped: '◌',
+  cancelled: '⊘',
+};
+
+interface Entry {
+  mark: string;
+  cells: string[];
+  notes: string[];
+  /** For a line of its own. */
+  detail?: string;
+}
+
+/** The graph of a workflow that has not started. */
+export function showShape(steps: Record<string, StepShape>): string {
+  return showGraph(steps, ({ kind }) => ({ mark: MARKS.waiting, cells: [kind], notes: [] }));
+}
+
+export function showSteps(steps: Record<string, StepReport>, { results = false } = {}): string {
+  return showGraph(steps, (step) => {
+    const { kind, status, milliseconds, runId = '', error } = step;
+    const result = results ? showResult(step) : '';
+    return {
+      mark: MARKS[status],
+      cells: [kind, status, milliseconds === undefined ? '' : showDuration(milliseconds), runId],
+      notes: showSetbacks(step),
+      detail: error ? `error: ${error.split('\n')[0]}` : result && `→ ${result}`,
+    };
+  });
+}
+
+function showGraph<Step extends StepShape>(steps: Record<string, Step>, describe: (step: Step) => Entry): string {
+  const entries = Object.entries(steps).map(([name, step]) => ({ name, step, ...describe(step) }));
+  const drawing = drawLanes(new Map(entries.map(({ name, mark }) => [name, mark])), edgesOf(steps));
+  const widest = Math.max(...drawing.flatMap(({ row, through }) => [row.length, through.length]));
+  const isDrawn = widest <= WIDEST_DRAWING;
+  const rows = entries.map(({ name, step, cells, notes }) => {
+    const after = isDrawn || step.after.length === 0 ? [] : [`after ${showNames(step.after)}`];
+    return [name, ...cells, [...after, ...showConditions(step), ...notes].join('; ')];
+  });
+  const texts = columns(rows).split('\n');
+  const line = (lanes: string, text = ''): string => `  ${lanes.padEnd(isDrawn ? widest : 1)}  ${text}`.trimEnd();
+  return entries
+    .flatMap(({ mark, detail }, index) => {
+      const { above, row, below, through }: Drawn = isDrawn ? drawing[index] : { row: mark, through: '' };
+      return [
+        ...(above === undefined ? [] : [line(above)]),
+        line(row, texts[index]),
+        ...(below || detail ? [line(below ?? through, `  ${oneLine(detail ?? '', LONGEST_DETAIL)}`)] : []),
+      ];
+    })
+    .join('\n');
+}

@@ -1,0 +1,72 @@
+// What the terminal and the page both say of a workflow. The page bundles this file, so it must not import Node's modules.
+import { showCount } from '../units.ts';
+import type { StepFacts, StepState } from '../workflow/graph.ts';
+import type { StepReport } from '../workflow/report.ts';
+
+const NAMES_SHOWN = 3;
+
+export type StepShape = Pick<StepFacts, 'kind' | 'after' | 'afterAny' | 'afterFailure'>;
+
+export interface Edge {
+  from: string;
+  to: string;
+  kind: 'after' | 'any' | 'failure';
+}
+
+export const STEP_STATES: StepState[] = ['succeeded', 'running', 'failed', 'cancelled', 'skipped', 'waiting'];
+
+/** Leaves out an `after` that other `after`s imply: it would add a line to the drawing, and nothing to its meaning. */
+export function edgesOf(steps: Record<string, StepShape>): Edge[] {
+  const ancestors = new Map<string, Set<string>>();
+  return Object.entries(steps).flatMap(([to, { after, afterAny, afterFailure }]) => {
+    const implied = new Set(after.flatMap((name) => [...(ancestors.get(name) ?? [])]));
+    ancestors.set(to, new Set([...implied, ...after]));
+    const edges = (kind: Edge['kind'], names: string[]): Edge[] => names.map((from) => ({ from, to, kind }));
+    const direct = after.filter((name) => !implied.has(name));
+    return [
+      ...edges('after', direct),
+      ...edges('any', afterAny),
+      ...edges('failure', afterFailure ? [afterFailure] : []),
+    ];
+  });
+}
+
+export function showNames(names: string[]): string {
+  if (names.length <= NAMES_SHOWN + 1) return names.join(', ');
+  return `${names.slice(0, NAMES_SHOWN).join(', ')} and ${names.length - NAMES_SHOWN} more`;
+}
+
+/** The ways into a step that are not ordinary. */
+export function showConditions({ afterAny, afterFailure }: StepShape): string[] {
+  return [
+    ...(afterAny.length > 0 ? [`after any of ${showNames(afterAny)}`] : []),
+    ...(afterFailure ? [`if ${afterFailure} fails`] : []),
+  ];
+}
+
+export function showSetbacks({ tries, deadlineMissed }: StepReport): string[] {
+  return [...(tries > 1 ? [`${tries} tries`] : []), ...(deadlineMissed ? ['missed its deadline'] : [])];
+}
+
+export function countSteps(steps: Record<string, StepReport>): [StepState, number][] {
+  const all = Object.values(steps);
+  const countOf = (state: StepState): number => all.filter(({ status }) => status === state).length;
+  return STEP_STATES.filter((state) => countOf(state) > 0).map((state) => [state, countOf(state)]);
+}
+
+/** Such as `4 succeeded, 1 running`. */
+export function showStepCounts(steps: Record<string, StepReport>): string {
+  return countSteps(steps)
+    .map(([state, count]) => `${count} ${state}`)
+    .join(', ');
+}
+
+/** A job's result is mostly statistics, which its own run shows better. */
+export function showResult({ kind, result }: StepReport): string {
+  if (result === undefined || result === null) return '';
+  if (kind !== 'job') return JSON.stringify(result);
+  const { stats, counters } = result as { stats: Record<string, number>; counters: Record<string, number> };
+  const counted = Object.entries(counters).map(([name, count]) => `${name} ${showCount(count)}`);
+  const moved = `read ${showCount(stats.inputRecords, 'record')}, wrote ${showCount(stats.outputRecords)}`;
+  return counted.length > 0 ? `${moved}; ${counted.join(', ')}` : moved;
+}
