@@ -64,8 +64,8 @@ export async function reportRun(engine: Engine, run: RunRecord): Promise<RunRepo
     ? run.stages.with(run.stage, { ...current, totals: sumStage(current, tasks, status === 'running') })
     : run.stages;
   const { counters, stats } = totalsOf(stages);
-  const steps = await reportSteps(engine.ledger, run);
-  const cost = await costSoFar(engine, run, tasks);
+  const own = { steps: await reportSteps(engine.ledger, run), cost: await costSoFar(engine, run, tasks) };
+  const { steps, cost } = await withStepRuns(engine, runId, own);
   return {
     runId,
     handle: handleOf(run),
@@ -86,22 +86,25 @@ export async function reportRun(engine: Engine, run: RunRecord): Promise<RunRepo
     steps,
     parent: run.parent,
     queuedBehind: status === 'running' ? run.queue?.ahead : undefined,
-    cost: cost && steps ? await withStepRuns(engine, runId, steps, cost) : cost,
+    cost,
     error: failure && showFailure(run, failure),
     failure,
   };
 }
 
-async function withStepRuns(
-  engine: Engine,
-  runId: string,
-  steps: Record<string, StepReport>,
-  own: Cost,
-): Promise<Cost> {
+type StepsAndCost = Pick<RunReport, 'steps' | 'cost'>;
+
+/** On a stack, adds what only the runs of a workflow's steps know: their cost, and their place in the queue. */
+async function withStepRuns(engine: Engine, runId: string, { steps, cost }: StepsAndCost): Promise<StepsAndCost> {
+  if (!steps || !cost) return { steps, cost };
   const { findStepRuns } = await import('../workflow/step-runs.ts');
   const runs = await findStepRuns(engine.ledger, runId, steps);
   const reports = await pMap(runs, ({ run }) => reportRun(engine, run), { concurrency: 16 });
-  return priceOf(sumTallies([own.usage, ...reports.map(({ cost }) => cost?.usage)]));
+  const queued = runs.map(({ step }, at) => [step, { ...steps[step], queuedBehind: reports[at].queuedBehind }]);
+  return {
+    steps: { ...steps, ...Object.fromEntries(queued) },
+    cost: priceOf(sumTallies([cost.usage, ...reports.map((report) => report.cost?.usage)])),
+  };
 }
 
 /** How `tasks`, which belong to the stage in hand, stand. */

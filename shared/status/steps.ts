@@ -2,6 +2,7 @@
 import { showCount } from '../units.ts';
 import type { StepFacts, StepState } from '../workflow/graph.ts';
 import type { StepReport } from '../workflow/report.ts';
+import { showQueued } from './words.ts';
 
 const NAMES_SHOWN = 3;
 
@@ -44,8 +45,12 @@ export function showConditions({ afterAny, afterFailure }: StepShape): string[] 
   ];
 }
 
-export function showSetbacks({ tries, deadlineMissed }: StepReport): string[] {
-  return [...(tries > 1 ? [`${tries} tries`] : []), ...(deadlineMissed ? ['missed its deadline'] : [])];
+export function showSetbacks({ tries, deadlineMissed, queuedBehind }: StepReport): string[] {
+  return [
+    ...(queuedBehind === undefined ? [] : [showQueued(queuedBehind)]),
+    ...(tries > 1 ? [`${tries} tries`] : []),
+    ...(deadlineMissed ? ['missed its deadline'] : []),
+  ];
 }
 
 export function countSteps(steps: Record<string, StepReport>): [StepState, number][] {

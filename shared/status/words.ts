@@ -16,9 +16,12 @@ export function showState({
   phase,
   queuedBehind,
 }: Pick<RunReport, 'status' | 'phase' | 'queuedBehind'>): string {
-  if (queuedBehind !== undefined)
-    return queuedBehind === 0 ? 'queued, next in line' : `queued behind ${showCount(queuedBehind, 'run')}`;
+  if (queuedBehind !== undefined) return showQueued(queuedBehind);
   return (status === 'running' && DOING[phase]) || status;
+}
+
+export function showQueued(behind: number): string {
+  return behind === 0 ? 'queued, next in line' : `queued behind ${showCount(behind, 'run')}`;
 }
 
 export function showTimeLeft({ milliseconds, stage }: TimeLeft): string {

@@ -14,6 +14,8 @@ export interface StepReport extends Pick<StepFacts, 'kind' | 'after' | 'afterAny
   result?: Json;
   error?: string;
   deadlineMissed?: boolean;
+  /** While its run waits in a stack's queue: how many runs are ahead of it. */
+  queuedBehind?: number;
 }
 
 /** By name, each after those it waits for. `undefined` for a job. */

@@ -2,6 +2,7 @@ import path from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { servePage } from '../../cli/ui/serve.ts';
 import { LocalRunner } from '../../shared/run/local/local-runner.ts';
+import { BRANCHING_WORKFLOW, wideSteps } from '../status/branching-workflow.ts';
 import { NOISY_JOB, RUN } from '../status/noisy-job.ts';
 import { stagedRun } from '../status/staged-run.ts';
 import { start, until, windrow } from '../support/command.ts';
@@ -107,5 +108,46 @@ test('one failure among thousands of tasks can be seen and clicked, in a narrow 
   expect(await page.evaluate(() => getComputedStyle(document.body).backgroundColor)).toBe('rgb(17, 22, 21)');
   await page.locator('.timeline canvas').click({ position: await until(() => findColour(page, 'failed')) });
   await page.getByRole('dialog', { name: 'map-1777' }).getByText('Out of memory').waitFor();
+  expect(problems).toEqual([]);
+});
+
+test("a workflow's graph is live, and leads to a step's run and back", async () => {
+  const markup = '<img src=x><b>bold</b>';
+  const { folder, page, card, problems } = await openPage({ 'flow.js': BRANCHING_WORKFLOW });
+  const params = ['--param', `gate=${path.join(folder, 'gate')}`, '--param', `say=${markup}`];
+  const running = start(folder, ['run', 'flow.js', '--output', 'out', ...params]);
+  const node = (name) => card('Graph').getByRole('link', { name });
+  await node('slow: running').waitFor();
+  await card('Steps').getByText('running, missed its deadline').waitFor();
+  const edges = (kind) => page.locator(`.graph .edge.${kind}`).count();
+  expect(await Promise.all(['after', 'any', 'failure'].map(edges))).toEqual([3, 2, 1]);
+  writeFiles(folder, { gate: '' });
+  await running.ended;
+  await node('merge: succeeded').waitFor();
+
+  await node('primary: failed').click();
+  const dialog = page.getByRole('dialog', { name: 'primary' });
+  await dialog.getByText(markup).waitFor();
+  expect(await page.locator('main img, main b').count()).toBe(0);
+  await dialog.getByRole('link').click();
+  await page.getByRole('heading', { name: 'flow.primary' }).waitFor();
+  await page.getByRole('link', { name: 'the workflow run' }).click();
+  await card('Steps').getByRole('button', { name: '1 failed' }).click();
+  expect(await card('Steps').getByRole('row').count()).toBe(2);
+  expect(problems).toEqual([]);
+});
+
+test('a fork into 198 steps fits the width of the page, and a queued run gives its place', async () => {
+  const { engine, page, card, problems } = await openPage({}, { viewport: { width: 1360, height: 900 } });
+  const steps = Object.entries(wideSteps()).map(([name, shape]) => ({ name, ...shape }));
+  await stagedRun(engine, { phase: 'steps', stages: [], steps });
+  await card('Graph').getByRole('link', { name: 'part197' }).waitFor();
+  expect(await page.locator('.graph').evaluate((frame) => frame.scrollWidth - frame.clientWidth)).toBe(0);
+  const corners = await page.locator('.step').evaluateAll((all) => all.map((step) => step.getAttribute('transform')));
+  expect(new Set(corners).size).toBe(200);
+
+  await stagedRun(engine, { runId: 'later', startedAt: Date.now(), queue: { epoch: 1, since: 0, ahead: 2 } });
+  await page.getByRole('navigation').getByText('queued, no. 3').waitFor();
+  await page.locator('header.run').getByText('queued behind 2 runs').waitFor();
   expect(problems).toEqual([]);
 });

@@ -42,7 +42,7 @@ export function RunPage({ runId, task, interval }: Props): JSX.Element {
               A step of <a href={linkTo(run.parent)}>the workflow run {run.parent}</a> ·{' '}
             </>
           )}
-          {run.inputs.join(', ')} → {run.output}
+          {run.inputs.length > 0 ? `${run.inputs.join(', ')} →` : 'Writes to'} {run.output}
         </p>
       </header>
       {error && <p class="notice">Out of date. {error}</p>}

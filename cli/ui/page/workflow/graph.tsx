@@ -33,7 +33,7 @@ export function StepGraph({ runId, steps }: { runId: string; steps: Record<strin
     </span>
   ));
   return (
-    <Card title="Graph" note={legend}>
+    <Card title="Graph" note={graph.edges.some(({ kind }) => kind !== 'after') && legend}>
       <div ref={frame} class="graph">
         <svg width={graph.width} height={graph.height} aria-label="The steps, from top to bottom">
           <marker

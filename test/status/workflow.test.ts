@@ -1,0 +1,81 @@
+import path from 'node:path';
+import { expect, test } from 'vitest';
+import { showStatus } from '../../cli/terminal/status.ts';
+import { moveStep, newStepRecord } from '../../shared/ledger/step-record.ts';
+import { openHome } from '../../shared/run/local/home.ts';
+import { RunMonitor } from '../../shared/status/monitor.ts';
+import { nameOfTry } from '../../shared/workflow/drive/children.ts';
+import { windrow } from '../support/command.ts';
+import { tempFolder } from '../support/folders.ts';
+import { BRANCHING_WORKFLOW } from './branching-workflow.ts';
+import { stagedRun } from './staged-run.ts';
+
+test('run, status, logs and plan explain a workflow, and pass no control character on', async () => {
+  const folder = tempFolder({ 'flow.js': BRANCHING_WORKFLOW });
+  const ran = await windrow(folder, [
+    'run',
+    'flow.js',
+    '--output',
+    'out',
+    '--json',
+    '--param',
+    'say=no\x1b[2J\x9bluck',
+  ]);
+  const { runId, steps } = ran.json;
+  expect(ran.stderr).toMatch(/^primary: failed, .*, 2 tries$/m);
+  expect(ran.stderr).toMatch(/steps +4 succeeded, 1 failed/);
+  expect(ran.stderr).not.toContain('records');
+
+  const results = await Promise.all(
+    [
+      ['status'],
+      ['status', steps.primary.runId],
+      ['logs', runId],
+      ['logs', runId, 'primary', '--json'],
+      ['logs', runId, 'primry'],
+      ['plan', 'flow.js', '--output', 'other'],
+    ].map((args) => windrow(folder, args)),
+  );
+  const [status, child, logs, oneStep, unknown, plan] = results;
+  expect(status.stdout).toMatch(
+    new RegExp(`✗ +primary +call +failed .* ${steps.primary.runId} +2 tries\n.*error: Error: no`),
+  );
+  expect(status.stdout).toMatch(/slow .* missed its deadline/);
+  expect(status.stdout).toContain('→ {"said":"no');
+  expect(child.stdout).toContain(`A step of the workflow run ${runId}`);
+  expect(child.stdout).toContain(`windrow logs ${steps.primary.runId} call-0`);
+  expect(logs.stdout).toMatch(/fallback\/deep try 1, .*\n {2}stdout \| from below/);
+  expect(oneStep.json).toMatchObject(
+    [1, 2].map((number) => ({ step: 'primary', try: number, stdout: `try ${number}\n` })),
+  );
+  expect(unknown).toMatchObject({ code: 2, stderr: expect.stringContaining('primary') });
+  expect(plan.stdout).toMatch(/╌○ +fallback +workflow +if primary fails.*planned as it starts/s);
+  for (const { stdout, stderr } of results) expect(stdout + stderr).not.toMatch(/[^\P{Cc}\n]/u);
+});
+
+test('a queued run gives its place', async () => {
+  const folder = tempFolder();
+  const queue = { epoch: 1, since: 0, ahead: 3 };
+  await stagedRun(openHome(path.join(folder, '.windrow')), { queue });
+  for (const command of ['status', 'list'])
+    expect((await windrow(folder, [command])).stdout).toContain('queued behind 3 runs');
+});
+
+test("on a stack, a workflow has the cost of every try, and its steps' places in the queue", async () => {
+  const engine = openHome(tempFolder());
+  const driver = { stack: 'Test', execution: 'any' };
+  const shape = { name: 'count', kind: 'job', after: [], afterAny: [] };
+  const { runId, record } = await stagedRun(engine, { driver, phase: 'steps', stages: [], steps: [shape] });
+  const step = { ...newStepRecord('count'), state: 'running', tries: 2 };
+  await moveStep(engine.ledger, runId, step, step);
+  for (const [tries, fields] of [
+    [1, { status: 'failed' }],
+    [2, { queue: { epoch: 1, since: 0, ahead: 0 } }],
+  ]) {
+    const stages = [{ name: 'map', tasks: 1, totals: { counters: {}, stats: {}, usage: { s3Writes: 1000 * tries } } }];
+    await stagedRun(engine, { runId: nameOfTry(runId, { ...step, tries }), parent: runId, driver, stages, ...fields });
+  }
+  const report = await new RunMonitor(engine).status(await record());
+  expect(report.cost.dollars).toBeCloseTo(0.015, 6);
+  expect(showStatus(report)).toMatch(/count .*queued, next in line.*windrow cancel abc123 --stack Test/s);
+});
