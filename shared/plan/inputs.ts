@@ -1,5 +1,5 @@
 import { Refusal } from '../errors.ts';
-import type { Storage, StoredObject } from '../storage/storage.ts';
+import { AccessDenied, type Storage, type StoredObject } from '../storage/storage.ts';
 import { isWithin, joinUrl, prefixOf } from '../storage/urls.ts';
 import { showCount } from '../units.ts';
 import { LOCK, SUCCESS } from './output.ts';
@@ -25,17 +25,31 @@ export async function listInputs(storage: Storage, patterns: string[], output: s
 
 /** A name that exists is taken as it stands, even if it has a glob's characters in it. */
 async function listPattern(storage: Storage, pattern: string, output: string): Promise<StoredObject[]> {
+  const file = pattern.endsWith('/') ? undefined : await findFile(storage, pattern);
+  // On S3 one name can be both. Some tools mark a folder with an empty object of its name.
+  if (file && file.size > 0) return [file];
   const folder = await listFolder(storage, pattern);
   if (folder.files.length > 0 || folder.isResult) {
     if (isWithin(output, pattern)) refuseOverlap(pattern, output);
     return folder.files;
   }
-  const file = pattern.endsWith('/') ? undefined : await storage.head(pattern);
-  if (file) return [file];
+  // Asked again, so that if it was forbidden that is what is said.
+  const empty = pattern.endsWith('/') || GLOB_CHARACTERS.test(pattern) ? file : await storage.head(pattern);
+  if (empty) return [empty];
   const matches = GLOB_CHARACTERS.test(pattern) ? await listGlob(storage, pattern, output) : [];
   if (matches.length > 0) return matches;
   const note = folder.hasHidden ? ' Names that start with "_" or "." are passed over.' : '';
   throw new Refusal(`The input ${pattern} matches no file.${note}`);
+}
+
+/** The right to read `logs/` does not include asking whether there is an object `logs`. */
+async function findFile(storage: Storage, url: string): Promise<StoredObject | undefined> {
+  try {
+    return await storage.head(url);
+  } catch (error) {
+    if (error instanceof AccessDenied) return undefined;
+    throw error;
+  }
 }
 
 async function listGlob(storage: Storage, pattern: string, output: string): Promise<StoredObject[]> {

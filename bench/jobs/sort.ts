@@ -1,0 +1,6 @@
+import { defineJob, type Emit } from 'windrow';
+
+export default defineJob({
+  map: (line, emit: Emit<string, string>) => emit(line.slice(0, 10), line.slice(10)),
+  partition: 'range',
+});

@@ -1,0 +1,73 @@
+// npm run bench -- [GROUP…] [--rounds 3] [--only TEXT] [--chart FILE]
+import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import path from 'node:path';
+import { parseArgs } from 'node:util';
+import { columns } from '../cli/terminal/text.ts';
+import { refuseUnknownNames } from '../shared/names.ts';
+import { digest, linesIn } from './answers.ts';
+import { type Case, GROUPS } from './cases.ts';
+import { type ChartRow, drawChart } from './chart.ts';
+import { OUTPUT, SCRATCH } from './engines.ts';
+import { type Measurement, measure, median } from './measure.ts';
+
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: {
+    rounds: { type: 'string', default: '3' },
+    only: { type: 'string', default: '' },
+    chart: { type: 'string' },
+  },
+});
+refuseUnknownNames(positionals, Object.keys(GROUPS), 'a group of benchmarks');
+
+const ENVIRONMENT = {
+  WINDROW_HOME: path.join(SCRATCH, 'home'),
+  SPARK_LOCAL_IP: '127.0.0.1',
+  SPARK_LOCAL_HOSTNAME: 'localhost',
+};
+
+/** Contenders take turns, so that whatever else the machine is doing falls on all alike. Every answer is checked. */
+async function compare({ name, contenders, expected, isInOrder }: Case): Promise<Map<string, Measurement[]>> {
+  const answer = digest(expected());
+  const results = new Map<string, Measurement[]>();
+  for (let round = 0; round < Number(values.rounds); round++) {
+    for (const [engine, command] of Object.entries(contenders)) {
+      if (!command) continue;
+      for (const folder of [OUTPUT, SCRATCH]) rmSync(folder, { recursive: true, force: true });
+      mkdirSync(SCRATCH, { recursive: true });
+      results.set(engine, [...(results.get(engine) ?? []), await measure(command, ENVIRONMENT)]);
+      // A workflow's answer is in the folder of its last step.
+      const found = digest(linesIn([path.join(OUTPUT, 'sort'), OUTPUT].find(existsSync) ?? OUTPUT), isInOrder);
+      if (found !== answer) throw new Error(`${name}: ${engine} gave ${found}, and should have given ${answer}.`);
+    }
+  }
+  return results;
+}
+
+const table = [['CASE', 'ENGINE', 'WALL S', 'RATIO', 'CPU S', 'ALL MB', 'LARGEST MB']];
+const bars: ChartRow[] = [];
+for (const group of positionals.length > 0 ? positionals : ['peers']) {
+  for (const benchmark of GROUPS[group]().filter(({ name }) => name.includes(values.only))) {
+    console.error(`Running ${benchmark.name}`);
+    let first: number | undefined;
+    for (const [engine, runs] of await compare(benchmark)) {
+      const [seconds, cpu, ...memory] = (['seconds', 'cpuSeconds', 'memory', 'largestProcess'] as const).map((figure) =>
+        median(runs.map((run) => run[figure])),
+      );
+      first ??= seconds;
+      table.push([
+        benchmark.name,
+        engine,
+        seconds.toFixed(2),
+        (seconds / first).toFixed(2),
+        cpu.toFixed(1),
+        ...memory.map((size) => size.toFixed(0)),
+      ]);
+      bars.push({ job: benchmark.name, engine, seconds });
+    }
+  }
+}
+for (const folder of [OUTPUT, SCRATCH]) rmSync(folder, { recursive: true, force: true });
+console.log(columns(table));
+if (!process.env.SPARK_JARS) console.log('\nHadoop and Spark were left out. See docs/performance.md to install them.');
+if (values.chart) writeFileSync(values.chart, drawChart(bars));
