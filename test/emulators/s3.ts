@@ -11,6 +11,7 @@ const MAX_KEYS = 1000;
  */
 export async function startS3({ listPageSize = MAX_KEYS } = {}) {
   const store = new PagedStore(listPageSize);
+  const regions = new Map<string, string>();
   const app = buildApp({ logger: false, stores: { s3Store: store } });
   // Its own parser refuses bodies over 11 MiB.
   app.removeAllContentTypeParsers();
@@ -22,12 +23,15 @@ export async function startS3({ listPageSize = MAX_KEYS } = {}) {
     reply.status(refusal.status).type('application/xml').send(`<Error><Code>${refusal.code}</Code></Error>`);
   });
   app.addHook('onSend', (request, reply, body, proceed) => {
+    if (regions.has(request.params.bucket)) reply.header('x-amz-bucket-region', regions.get(request.params.bucket));
     const wantsEncodedKeys = request.query['encoding-type'] === 'url' && reply.statusCode === 200;
     proceed(null, wantsEncodedKeys ? encodeKeys(body) : body);
   });
 
   return {
     endpoint: await app.listen({ host: '127.0.0.1', port: 0 }),
+    /** Where a bucket says that it is, by name. */
+    regions,
     async createBucket(name: string) {
       store.createBucket(name);
     },
