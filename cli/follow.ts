@@ -1,6 +1,7 @@
 import type { RunReport } from '../shared/run/report.ts';
 import type { FollowOptions } from '../shared/run/runner.ts';
 import { showState } from '../shared/status/words.ts';
+import { SECOND } from '../shared/units.ts';
 import { EXIT, exitCodeOf, printJson } from './exit.ts';
 import type { CommonFlags } from './options.ts';
 import { openProgress, type ProgressView } from './terminal/progress.ts';
@@ -14,8 +15,13 @@ type Start = (options: FollowOptions, say: (line: string) => void) => Promise<Ru
 /** Shows a run's progress until it ends or is interrupted, then prints its result and sets the exit status. */
 export async function follow(flags: CommonFlags, start: Start): Promise<void> {
   const interrupt = new AbortController();
-  // A second Ctrl-C does not wait. The run can still be resumed, as after any kill.
-  const onSignal = (): void => (interrupt.signal.aborted ? process.exit(EXIT.interrupted) : interrupt.abort());
+  let interruptedAt = Infinity;
+  // A second Ctrl-C does not wait, and the run can still be resumed. One that npx passes on is not a second.
+  const onSignal = (): void => {
+    if (Date.now() - interruptedAt > SECOND) process.exit(EXIT.interrupted);
+    interruptedAt = Math.min(interruptedAt, Date.now());
+    interrupt.abort();
+  };
   for (const signal of SIGNALS) process.on(signal, onSignal);
   const stages = await openProgress(process.stderr);
   // Only the first report tells that this is a workflow, and a job should not wait for that code to load.

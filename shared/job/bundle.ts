@@ -25,6 +25,7 @@ export interface BundleOptions {
 const COMMONJS_GLOBALS = [
   `import { createRequire as __createRequire } from 'node:module';`,
   'const require = __createRequire(import.meta.url);',
+  'globalThis.__filename ??= import.meta.filename; globalThis.__dirname ??= import.meta.dirname;',
 ].join(' ');
 
 // Required, not imported: Node would first scan all of its source for export names.

@@ -12,8 +12,8 @@ export type RunStatus = 'running' | 'suspended' | 'succeeded' | 'failed' | 'canc
 /** A job has `stages` and a workflow `steps`. From `publish` on, a run only rolls forward. */
 export type Phase = 'plan' | 'stages' | 'steps' | 'lock' | 'publish' | 'unlock' | 'clean' | 'over';
 
-/** Who is driving the run: a command on some machine, or an execution of a state machine. */
-export type Driver = { host: string; pid: number } | { stack: string; execution: string };
+/** Who is driving the run: a process on this machine, with when it began, or an execution of a state machine. */
+export type Driver = { pid: number; born?: string } | { stack: string; execution: string };
 
 export interface StageTotals {
   counters: Tally;

@@ -15,6 +15,7 @@ export async function listInputs(storage: Storage, patterns: string[], output: s
   }
   for (const file of byUrl.values()) {
     if (isWithin(file.url, output)) refuseOverlap(file.url, output);
+    if (file.forbidden) throw new AccessDenied(file.url);
     if (file.archived) throw new Refusal(`${file.url} is archived, so it cannot be read. Restore it first.`);
   }
   return [...byUrl.values()]

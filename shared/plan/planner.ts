@@ -1,17 +1,21 @@
+import path from 'node:path';
 import { Refusal } from '../errors.ts';
 import { callOf } from '../job/description.ts';
 import { MAIN_INPUT } from '../job/program.ts';
 import { sumTallies } from '../ledger/tally.ts';
-import { AccessDenied, type Storage, type StoredObject } from '../storage/storage.ts';
+import { AccessDenied, ObjectMissing, type Storage, type StoredObject } from '../storage/storage.ts';
 import { isS3, parseS3 } from '../storage/urls.ts';
 import { showCount, showSize } from '../units.ts';
 import { listInputs } from './inputs.ts';
 import { inspectOutput } from './output.ts';
 import type { ForeignInput, Plan, RunRequest, SplitRow } from './plan.ts';
 import { inputNames } from './request.ts';
+import { spread } from './sampling.ts';
 import { MAX_REDUCERS } from './sizing.ts';
 import { MAX_TASKS } from './splits.ts';
 import { layOutStages } from './stages.ts';
+
+const FOLDERS_TRIED = 16;
 
 export interface Planned {
   plan: Plan;
@@ -24,7 +28,9 @@ export async function planRun(storage: Storage, request: RunRequest): Promise<Pl
   try {
     return await plan(storage, request);
   } catch (error) {
-    throw error instanceof AccessDenied ? new Refusal(error.message, { cause: error }) : error;
+    throw error instanceof AccessDenied || error instanceof ObjectMissing
+      ? new Refusal(error.message, { cause: error })
+      : error;
   }
 }
 
@@ -75,10 +81,12 @@ function checkFitsOneWorker({ job, capacity }: RunRequest, files: Record<string,
   );
 }
 
-/** The right to list is not the right to read or decrypt. One byte of one file tells, with no request per file. */
+/** The right to list is not the right to read or decrypt. A byte from each of a few folders tells, with no request per file. */
 async function checkReadable(storage: Storage, files: StoredObject[]): Promise<void> {
-  const first = files.find(({ size }) => size > 0);
-  if (first) await storage.read(first.url, { start: 0, end: 1 });
+  const byFolder = new Map(files.filter(({ size }) => size > 0).map(({ url }) => [path.posix.dirname(url), url]));
+  await Promise.all(
+    spread([...byFolder.values()], FOLDERS_TRIED).map((url) => storage.read(url, { start: 0, end: 1 })),
+  );
 }
 
 async function findForeign(storage: Storage, files: StoredObject[], home?: string): Promise<ForeignInput[]> {

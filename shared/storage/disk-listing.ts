@@ -1,4 +1,4 @@
-import { type BigIntStats, type Dirent, readdirSync } from 'node:fs';
+import { accessSync, type BigIntStats, constants, type Dirent, readdirSync } from 'node:fs';
 import { explainDiskError, isAbsent, isDraft, statOf, versionOf } from './disk-files.ts';
 import { type ListOptions, ObjectMissing, type StoredObject } from './storage.ts';
 import { joinUrl } from './urls.ts';
@@ -22,7 +22,7 @@ export function* filesBelow(root: string, { skip }: ListOptions): Generator<Stor
       if (skip?.(relativePath, isLink ? leadsToFolder(url) : entry.isDirectory())) continue;
       const stats = statOf(url);
       if (stats?.isDirectory()) yield* walk(url, stats, `${relativePath}/`);
-      else if (stats?.isFile()) yield { url, size: Number(stats.size), version: versionOf(stats) };
+      else if (stats?.isFile()) yield { url, size: Number(stats.size), version: versionOf(stats), ...accessTo(url) };
       // Any other name that leads nowhere was removed a moment ago.
       else if (!stats && (isLink || entry.name.includes(REPLACEMENT_CHARACTER))) throw new ObjectMissing(url);
     }
@@ -31,6 +31,15 @@ export function* filesBelow(root: string, { skip }: ListOptions): Generator<Stor
 
   const rootStats = statOf(root);
   if (rootStats?.isDirectory()) yield* walk(root, rootStats, '');
+}
+
+function accessTo(file: string): Pick<StoredObject, 'forbidden'> {
+  try {
+    accessSync(file, constants.R_OK);
+    return {};
+  } catch (error) {
+    return { forbidden: !isAbsent(error) };
+  }
 }
 
 function entriesOf(folder: string): Dirent[] {

@@ -6,6 +6,8 @@ export interface StoredObject {
   version: string;
   /** In an S3 archive class and not restored, so it cannot be read. */
   archived?: boolean;
+  /** On disk, and this user may not read it. S3 does not say. */
+  forbidden?: boolean;
 }
 
 /** Bytes `start` up to, but not including, `end`. */

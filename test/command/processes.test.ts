@@ -2,6 +2,7 @@
 import { appendFileSync, existsSync, readFileSync, rmSync } from 'node:fs';
 import path from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { isAlive, thisProcess } from '../../shared/run/local/processes.ts';
 import { leftovers } from '../faults/support.ts';
 import { start, until, windrow } from '../support/command.ts';
 import { tempFolder } from '../support/folders.ts';
@@ -188,4 +189,8 @@ describe('a run that is stuck in an endless loop', () => {
     expect(leftovers(run.home)).toEqual([]);
     expect((await windrow(run.folder, ['resume', run.runId])).code).toBe(2);
   });
+});
+
+test.runIf(process.platform === 'linux')('a process that has the id of a dead command is not taken for it', () => {
+  expect([isAlive(thisProcess()), isAlive({ ...thisProcess(), born: '1' })]).toEqual([true, false]);
 });

@@ -169,3 +169,8 @@ describe('run() from code', () => {
     expect(script(`await ${call};`).stderr).toContain(message);
   });
 });
+
+test('a home inside the input is refused, and not read as records', async () => {
+  const { code, stderr } = await windrow(tempFolder(WORD_COUNT), RUN, { WINDROW_HOME: 'in/state' });
+  expect([code, stderr]).toEqual([2, expect.stringContaining("The input holds Windrow's own state")]);
+});

@@ -4,6 +4,7 @@ import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { readers } from '../../shared/index.ts';
 import { cutSplits } from '../../shared/plan/splits.ts';
+import { intercepted } from '../faults/support.ts';
 import { inlineBed } from '../support/inline.ts';
 import { JOBS, readLines, readParts } from '../support/jobs.ts';
 
@@ -114,4 +115,14 @@ test('a file of several blocks, with a line longer than a block, is read once', 
 test('too many splits are refused before they are made', () => {
   const file = { url: '/a', size: 1e12, version: '1' };
   expect(() => cutSplits([file], true, { size: 1, exact: true, fileCost: 0 })).toThrow('larger --split-size');
+});
+
+test.each(['archived', 'forbidden'])('a file that is %s is named at planning', async (state) => {
+  const bed = inlineBed({ a: 'a', b: 'b', c: 'c' });
+  bed.engine.storage = intercepted({ ...bed.engine }, async (name, _args, call) => {
+    const result = await call();
+    const marked = (file) => ({ ...file, [state]: file.url.endsWith('/b') });
+    return name === 'storage.list' ? result.map((page) => page.map(marked)) : result;
+  }).storage;
+  await expect(bed.begin(echo)).rejects.toThrow(`${bed.input}/b is ${state}`);
 });

@@ -100,7 +100,7 @@ export async function driveThroughChaos(engine, run, random, afterWrite) {
     const stopped = await run.record();
     if (stopped.status !== 'failed' && stopped.status !== 'suspended') continue;
     if (stopped.epoch > 30) throw new Error(`The run keeps failing: ${stopped.failure?.message}`);
-    await resumeRun(engine, stopped, { host: 'chaos', pid: stopped.epoch });
+    await resumeRun(engine, stopped, { pid: stopped.epoch });
     injected.resume = (injected.resume ?? 0) + 1;
   }
   thaw.open();

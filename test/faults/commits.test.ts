@@ -14,7 +14,7 @@ import { gate, intercepted, isCommit, leftovers } from './support.ts';
 const FILES = { a: someText(10, 1), b: someText(10, 2) };
 const SETTINGS = { splitSize: '1MB', reducers: 2 };
 const EXPECTED = oracle(JOBS.wordCount, FILES);
-const ELSEWHERE = { host: 'elsewhere', pid: 1 };
+const ELSEWHERE = { pid: 1 };
 
 function expectRight(bed, report) {
   expect(report).toMatchObject({ status: 'succeeded', counters: EXPECTED.counters });

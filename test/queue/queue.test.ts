@@ -61,7 +61,7 @@ test('a burst of runs all finish, once each, within the budget', async () => {
 
 test.each([
   ['fails', async (engine, run) => stopRun(engine, run, { kind: 'service', message: 'gone' })],
-  ['is cancelled', async (engine, run) => advanceRun(engine, await cancelRun(engine, run, { host: 'other', pid: 1 }))],
+  ['is cancelled', async (engine, run) => advanceRun(engine, await cancelRun(engine, run, { pid: 1 }))],
   [
     'dies without a word to the queue',
     (engine, run) => updateRun(engine.ledger, run.runId, (record) => ({ ...record, status: 'failed' })),

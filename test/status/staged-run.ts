@@ -2,7 +2,7 @@ import { FORMAT } from '../../shared/format-version.ts';
 import { createRun, readRun, updateRun } from '../../shared/ledger/run-record.ts';
 import * as protocol from '../../shared/ledger/task-record.ts';
 import { readTasks, updateTask } from '../../shared/ledger/tasks.ts';
-import { thisProcess } from '../../shared/run/local/home.ts';
+import { thisProcess } from '../../shared/run/local/processes.ts';
 import { sumStage } from '../../shared/run/totals.ts';
 
 /** A run of two stages that exists only in the ledger, where a test plays the workers' part. */

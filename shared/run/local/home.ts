@@ -1,9 +1,9 @@
 import { existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs';
-import { availableParallelism, hostname } from 'node:os';
+import { availableParallelism } from 'node:os';
 import path from 'node:path';
 import { type Engine, LOCAL_TIMING } from '../../engine.ts';
 import { DiskLedger } from '../../ledger/disk.ts';
-import { type Driver, findRun, type RunRecord, readRun, resolveRunId, updateRun } from '../../ledger/run-record.ts';
+import { findRun, type RunRecord, readRun, resolveRunId, updateRun } from '../../ledger/run-record.ts';
 import { KEPT_FOR } from '../../ledger/update.ts';
 import type { Capacity } from '../../plan/plan.ts';
 import { resolveUrl } from '../../plan/request.ts';
@@ -11,6 +11,7 @@ import { openStorage } from '../../storage/routed.ts';
 import { DAY, MB } from '../../units.ts';
 import { advanceRun } from '../advance.ts';
 import { isExpired, stopRun } from '../lifecycle.ts';
+import { isAlive } from './processes.ts';
 
 export interface LocalEngine extends Engine {
   ledger: DiskLedger;
@@ -39,10 +40,6 @@ export function scratchOf({ home }: Engine, runId: string): string {
 
 export function localCapacity(): Capacity {
   return { place: 'local', workers: availableParallelism(), memory: 512 * MB };
-}
-
-export function thisProcess(): Driver {
-  return { host: hostname(), pid: process.pid };
 }
 
 export async function findLocalRun(engine: Engine, given: string): Promise<RunRecord> {
@@ -77,13 +74,4 @@ export async function expireOldRuns(engine: LocalEngine, now = Date.now()): Prom
 function olderThan(folder: string, time: number): string[] {
   const names = existsSync(folder) ? readdirSync(folder) : [];
   return names.filter((name) => (statSync(path.join(folder, name), { throwIfNoEntry: false })?.mtimeMs ?? time) < time);
-}
-
-function isAlive(driver: Driver): boolean {
-  if (!('pid' in driver) || driver.host !== hostname()) return true;
-  try {
-    return process.kill(driver.pid, 0);
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code === 'EPERM';
-  }
 }

@@ -11,7 +11,8 @@ import { planRun } from '../../plan/planner.ts';
 import { buildRequest, newRunId } from '../../plan/request.ts';
 import { storePlan } from '../../plan/work-area.ts';
 import { recordRun } from '../lifecycle.ts';
-import { localCapacity, thisProcess } from './home.ts';
+import { localCapacity } from './home.ts';
+import { thisProcess } from './processes.ts';
 
 /** Plans and records a run of a program that is loaded in this process, for inline workers to drive. */
 export async function beginInlineRun(

@@ -5,7 +5,8 @@ import type { Driver, RunRecord } from '../../ledger/run-record.ts';
 import { serviceFailure } from '../../task/service-failure.ts';
 import type { Platform, StepEvent } from '../../workflow/drive/platform.ts';
 import { stopRun } from '../lifecycle.ts';
-import { reconcile, thisProcess } from './home.ts';
+import { reconcile } from './home.ts';
+import { thisProcess } from './processes.ts';
 
 /** Runs a workflow's steps in this process. Its events go to a listener, and to `logs/RUN/events.jsonl`. */
 export class LocalPlatform implements Platform {

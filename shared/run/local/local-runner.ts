@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Refusal } from '../../errors.ts';
 import { type RunRecord, readRun } from '../../ledger/run-record.ts';
@@ -12,18 +13,10 @@ import { cancelRun, recordRun, resumeRun } from '../lifecycle.ts';
 import { type RunReport, reportRun } from '../report.ts';
 import type { FollowOptions, Runner, StartOptions } from '../runner.ts';
 import { driveRun } from './drive.ts';
-import {
-  expireOldRuns,
-  findLocalRun,
-  type LocalEngine,
-  localCapacity,
-  makeHome,
-  openHome,
-  scratchOf,
-  thisProcess,
-} from './home.ts';
+import { expireOldRuns, findLocalRun, type LocalEngine, localCapacity, makeHome, openHome, scratchOf } from './home.ts';
 import { loadJob, printToStderr } from './load-job.ts';
 import { LocalPlatform } from './local-platform.ts';
+import { thisProcess } from './processes.ts';
 import { findModules, LocalWorkers } from './workers.ts';
 
 const PROGRESS_EVERY = 200;
@@ -42,10 +35,8 @@ export class LocalRunner implements Runner {
     const runId = newRunId();
     return this.#withWorkers(runId, findModules(file, options.external), async (workers) => {
       const { request, bundle } = await loadJob(runId, file, options, localCapacity(), workers.at(0));
-      if (isWithin(engine.home, request.output)) {
-        throw new Refusal(`The output ${request.output} holds Windrow's own state, ${engine.home}. Choose another.`);
-      }
       const planned = await planRun(engine.storage, request);
+      checkApart(engine.home, planned);
       await storeRequest(engine, request, bundle.code);
       await storePlan(engine, planned);
       return this.#drive(await recordRun(engine, request, thisProcess(), planned.plan), workers, options);
@@ -128,4 +119,16 @@ export class LocalRunner implements Runner {
       clearInterval(timer);
     }
   }
+}
+
+/** The run's own files must be neither read as input nor mixed with its output. */
+function checkApart(home: string, { plan, rows }: Planned): void {
+  const scratch = path.join(home, 'scratch');
+  const isRead = rows.some((table) =>
+    table?.some((row) => 'splits' in row && row.splits.some(({ url }) => isWithin(url, scratch))),
+  );
+  if (!isRead && !isWithin(home, plan.output)) return;
+  throw new Refusal(
+    `The ${isRead ? 'input' : 'output'} holds Windrow's own state, ${home}. Set WINDROW_HOME to another folder.`,
+  );
 }

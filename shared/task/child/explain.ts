@@ -1,3 +1,4 @@
+import path from 'node:path';
 import { inspect, types } from 'node:util';
 import { InputError, Refusal } from '../../errors.ts';
 import { Failed, type Failure } from '../../failure.ts';
@@ -5,8 +6,8 @@ import { serviceFailure } from '../service-failure.ts';
 import { ReaderFailed } from './records.ts';
 import { userLines } from './user-lines.ts';
 
-/** How a package fails that looks beside itself, for native code or data, once it has been bundled. */
-const NEEDS_OWN_FOLDER = /^(__dirname|__filename) is not defined|^Cannot find module/;
+const BUNDLED =
+  ". A job's folder is not bundled with it: import the file or make it a side input, or for a package use --external NAME";
 
 /** Thrown in place of ending the process, so that the record and the line are known. */
 export class ExitCalled extends Error {}
@@ -26,8 +27,12 @@ export function explain(error: unknown, bundle: string | undefined): Failure {
   const known = serviceFailure(error);
   if (known.kind !== 'service') return known;
   const cause = error.cause instanceof Error ? `, caused by ${error.cause.name}: ${error.cause.message}` : '';
-  const advice = NEEDS_OWN_FOLDER.test(error.message)
-    ? '. If a package needs its own files, load it with --external NAME'
-    : '';
+  const advice = bundle && isLookingBeside(error, bundle) ? BUNDLED : '';
   return { kind: 'error', message: `${error.name}: ${error.message}${cause}${advice}`, ...lines };
+}
+
+/** How code fails that looks beside itself, for data or native code, once it has been bundled. */
+function isLookingBeside(error: Error, bundle: string): boolean {
+  const { code, path: file = '' } = error as NodeJS.ErrnoException;
+  return code === 'MODULE_NOT_FOUND' || (code === 'ENOENT' && file.startsWith(path.dirname(path.dirname(bundle))));
 }
