@@ -45,7 +45,7 @@ function windowsOf(split: Split, size: number): Split[] {
 }
 
 /** At most `count` of `items`, evenly spaced. */
-function spread<Item>(items: Item[], count: number): Item[] {
+export function spread<Item>(items: Item[], count: number): Item[] {
   if (items.length <= count) return items;
   return Array.from({ length: count }, (_, index) => items[Math.floor(((index + 0.5) * items.length) / count)]);
 }
