@@ -11,7 +11,10 @@ export function addSuspend(program: Command): void {
   const command = addCommand(program, 'suspend <run>', 'stop a run, and keep its work to resume', 'suspend 7f3a9c');
   withCommonFlags(command).action(async (runId: string, flags: CommonFlags) => {
     const runner = await openRunner(flags);
-    const run = await stopRun(runner.engine, await runner.find(runId));
+    let run = await runner.find(runId);
+    // A run that is waiting on a stack may move to its next epoch just then.
+    do run = await stopRun(runner.engine, run);
+    while (run.status === 'running');
     if (run.status !== 'suspended') throw new Refusal(`Run ${run.runId} is not running. Its status is ${run.status}.`);
     const report = await reportRun(runner.engine, run);
     process.stderr.write(`${advise(report)}\n`);

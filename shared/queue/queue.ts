@@ -105,6 +105,13 @@ export async function refuseIfFull({ ledger }: Engine, limit = DEFAULT_QUEUE_LIM
     throw new Refusal(`The stack's queue is full: ${showCount(waiting, 'run')} waiting. Try again later.`);
 }
 
+/** What a waiting run waits for: the one before it, or at the front those that hold shares. */
+export async function runsInTheWay(engine: Engine, me: RunRef): Promise<RunRef[]> {
+  const waiters = inTurn((await engine.ledger.list(WAITING)).map((item) => recordOf<WaiterRecord>(item)));
+  const place = waiters.findIndex((waiter) => isSame(waiter, me));
+  return place > 0 ? [waiters[place - 1]] : readHolders(engine);
+}
+
 export async function readHolders({ ledger }: Engine): Promise<Holder[]> {
   return (await readRecord<Shares>(ledger, SHARES))?.holders ?? [];
 }

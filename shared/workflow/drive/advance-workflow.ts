@@ -39,7 +39,8 @@ export async function advanceWorkflow(
     );
   }
   const asked = [...steps.values()].filter(({ question }) => question);
-  for (const { name } of asked) {
+  // A worker takes them in order and may run out of time, so only the first is sure to be tried.
+  for (const { name } of asked.slice(0, 1)) {
     await save(pass, name, (step) => ({
       ...step,
       question: step.question && { ...step.question, times: step.question.times + 1 },

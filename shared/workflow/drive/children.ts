@@ -60,15 +60,17 @@ export async function startChild(
     await storeRequest(engine, request, await engine.storage.read(bundleUrl(engine.home, plan)));
     run = await recordRun(engine, request, platform.driverOf({ runId, epoch: 1 }));
   }
-  if (run.status === 'running') await platform.drive(await platform.reconcile(run));
+  // The driver of a cancel may have looked for this run just before it was recorded.
+  if ((await findRun(engine.ledger, plan.runId))?.status === 'cancelled') await stopChild(pass, runId);
+  else if (run.status === 'running') await platform.drive(await platform.reconcile(run));
   return runId;
 }
 
 /** What was chosen for the workflow holds for its jobs, unless a step says otherwise. */
 function inherited(plan: Plan, { kind }: StepFacts): Partial<JobOptions> {
-  const { reducers, splitSize, skipBadRecords, maxCost, priority, backups, taskTimeout } = plan;
+  const { reducers, splitSize, skipBadRecords, maxCost, priority, maxRuns, backups, taskTimeout } = plan;
   // A function has no records to show progress by. The step's own timeout bounds it.
-  if (kind === 'call' || kind === 'sql') return { maxCost, priority, taskTimeout: (7 * DAY) / SECOND };
+  if (kind === 'call' || kind === 'sql') return { maxCost, priority, maxRuns, taskTimeout: (7 * DAY) / SECOND };
   const chosenTimeout = taskTimeout === DEFAULT_TASK_TIMEOUT ? undefined : taskTimeout / SECOND;
   return {
     reducers,
@@ -76,6 +78,7 @@ function inherited(plan: Plan, { kind }: StepFacts): Partial<JobOptions> {
     skipBadRecords,
     maxCost,
     priority,
+    maxRuns,
     backups: backups ? undefined : false,
     taskTimeout: chosenTimeout,
   };

@@ -26,6 +26,9 @@ const READERS: Record<string, (files: string) => string> = {
     `read_csv(${files}, delim = '\t', header = false, quote = '', names = ['key', 'value'], sample_size = -1)`,
 };
 
+/** DuckDB's limit covers only its buffers. The rest of it, and Node's heap, need room in the same worker. */
+const BUFFER_SHARE = 0.7;
+
 const WRITERS = { jsonl: 'FORMAT json', csv: 'FORMAT csv, HEADER true', parquet: 'FORMAT parquet' };
 
 /** Runs one query over the files of its tables, and makes its rows the task's one part. */
@@ -33,7 +36,7 @@ export async function runQuery({ query, values, tables, format }: Query, tools: 
   const database = await loadDuckDb().DuckDBInstance.create(':memory:', {
     autoinstall_known_extensions: 'false',
     autoload_known_extensions: 'false',
-    memory_limit: `${Math.max(Math.round(tools.memory / MB), 128)}MiB`,
+    memory_limit: `${Math.max(Math.round((tools.memory * BUFFER_SHARE) / MB), 128)}MiB`,
     temp_directory: path.join(tools.scratch, 'duckdb'),
     home_directory: tools.scratch,
   });
