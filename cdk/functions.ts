@@ -1,15 +1,20 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import path from 'node:path';
 import { Duration, Size, Stack } from 'aws-cdk-lib';
 import { Effect, PolicyStatement, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import { Architecture, Code, type FunctionOptions, Function as Lambda, Runtime } from 'aws-cdk-lib/aws-lambda';
 import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
 import type { Construct } from 'constructs';
 import { builtFile } from '../shared/package.ts';
-import { SETTINGS_VARIABLE, type WorkerSettings } from '../shared/run/cloud/settings.ts';
+import { EVENT_SOURCE } from '../shared/run/cloud/protocol.ts';
+import { type ControlSettings, SETTINGS_VARIABLE, type WorkerSettings } from '../shared/run/cloud/settings.ts';
 import { MB } from '../shared/units.ts';
 import type { Limits } from './limits.ts';
 import { allow, allowAny } from './permissions.ts';
 import type { MapReduceProps } from './props.ts';
 import { accept } from './review.ts';
+import { CONTROL_SECONDS } from './run-definition.ts';
 
 /** What Lambda needs in order to place a function in a VPC. */
 const NETWORK_ACTIONS = [
@@ -56,11 +61,11 @@ export function workerFunction(
   id: string,
   common: Pick<FunctionProps, 'settings' | 'role' | 'logGroup'>,
   { memory, disk, timeLimit }: Limits,
-  { vpc, vpcSubnets, securityGroups, layers, environment }: MapReduceProps,
+  { vpc, vpcSubnets, securityGroups, layers, environment, architecture = Architecture.ARM_64 }: MapReduceProps,
 ): Lambda {
   return bundledFunction(scope, id, {
     ...common,
-    ...{ vpc, vpcSubnets, securityGroups, layers, environment },
+    ...{ vpc, vpcSubnets, securityGroups, layers, environment, architecture },
     description: `Windrow: runs ${id.toLowerCase()} tasks`,
     folder: builtFile('functions/worker'),
     memorySize: memory / MB,
@@ -70,6 +75,36 @@ export function workerFunction(
     retryAttempts: 0,
     maxEventAge: Duration.minutes(1),
   });
+}
+
+export function controlFunction(
+  scope: Construct,
+  role: Role,
+  logGroup: ILogGroup,
+  workers: Lambda[],
+  settings: ControlSettings,
+): Lambda {
+  for (const { functionArn } of workers) allow(role, ['lambda:InvokeFunction'], [functionArn]);
+  const bus = Stack.of(scope).formatArn({ service: 'events', resource: 'event-bus', resourceName: 'default' });
+  allow(role, ['events:PutEvents'], [bus], { StringEquals: { 'events:source': EVENT_SOURCE } });
+  return bundledFunction(scope, 'Control', {
+    ...{ settings, role, logGroup },
+    description: 'Windrow: plans, watches and publishes runs',
+    folder: builtFile('functions/control'),
+    // One whole core, and room to plan the largest run.
+    memorySize: 1769,
+    timeout: Duration.seconds(CONTROL_SECONDS),
+  });
+}
+
+/** For making an asset. CDK copies one as soon as it is given it, so the folder need not last. */
+export function fromScratchFolder<Made>(make: (folder: string) => Made): Made {
+  const folder = mkdtempSync(path.join(tmpdir(), 'windrow-'));
+  try {
+    return make(folder);
+  } finally {
+    rmSync(folder, { recursive: true, force: true });
+  }
 }
 
 /** Lambda itself gets these rights. Code in the function, which has `SourceFunctionArn` set, does not. */

@@ -1,4 +1,4 @@
 export type { Location } from './location.ts';
 export { MapReduce } from './map-reduce.ts';
-export type { JobProps, MapReduceProps, Trigger } from './props.ts';
+export type { AthenaAccess, JobProps, MapReduceProps, Trigger, WorkflowProps } from './props.ts';
 export type { TriggeredJob } from './triggered-job.ts';

@@ -1,6 +1,8 @@
 import { Duration } from 'aws-cdk-lib';
 import { Refusal } from '../shared/errors.ts';
 import { RESUMABLE_FOR } from '../shared/ledger/update.ts';
+import { DEFAULT_QUEUE_LIMIT } from '../shared/queue/queue.ts';
+import { LEAST_BUDGET } from '../shared/run/cloud/capacity.ts';
 import { DAY, HOUR, MB, SECOND } from '../shared/units.ts';
 import type { MapReduceProps } from './props.ts';
 
@@ -16,16 +18,18 @@ export interface Limits {
   disk: number;
   timeLimit: number;
   concurrency: number;
+  queueLimit: number;
   runTimeout: number;
 }
 
-export function limitsOf({ memory, disk, timeout, concurrency, runTimeout }: MapReduceProps): Limits {
+export function limitsOf({ memory, disk, timeout, concurrency, queueLimit, runTimeout }: MapReduceProps): Limits {
   return {
     memory: within('memory', memory?.toMebibytes() ?? 2048, 512, 10_240, ' MiB') * MB,
     disk: within('disk', disk?.toMebibytes() ?? 10_240, 512, 10_240, ' MiB') * MB,
     // Lambda allows more, but Step Functions is not known to wait for it.
     timeLimit: within('timeout', timeout?.toSeconds() ?? 900, 3, 900, ' seconds') * SECOND,
-    concurrency: within('concurrency', concurrency ?? 1000, 1, 100_000, ''),
+    concurrency: within('concurrency', concurrency ?? 1000, LEAST_BUDGET, 100_000, ''),
+    queueLimit: within('queueLimit', queueLimit ?? DEFAULT_QUEUE_LIMIT, 1, 10_000, ''),
     runTimeout:
       within('runTimeout', runTimeout?.toSeconds() ?? DAY / SECOND, 1, LONGEST_RUN / SECOND, ' seconds') * SECOND,
   };

@@ -1,8 +1,8 @@
 import { CfnOutput, Duration, RemovalPolicy, Stack } from 'aws-cdk-lib';
-import { type Alarm, Metric, type MetricOptions, TreatMissingData } from 'aws-cdk-lib/aws-cloudwatch';
+import type { Alarm, Metric, MetricOptions } from 'aws-cdk-lib/aws-cloudwatch';
 import type { Table } from 'aws-cdk-lib/aws-dynamodb';
-import { Rule, type RuleProps } from 'aws-cdk-lib/aws-events';
-import type { IGrantable, Role } from 'aws-cdk-lib/aws-iam';
+import type { Rule } from 'aws-cdk-lib/aws-events';
+import type { IGrantable, IRole, Role } from 'aws-cdk-lib/aws-iam';
 import type { Function as Lambda } from 'aws-cdk-lib/aws-lambda';
 import { LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs';
 import { Bucket } from 'aws-cdk-lib/aws-s3';
@@ -11,23 +11,28 @@ import type { StateMachine } from 'aws-cdk-lib/aws-stepfunctions';
 import { Construct } from 'constructs';
 import { Refusal } from '../shared/errors.ts';
 import { hashOf } from '../shared/hash.ts';
-import { builtFile, packageVersion } from '../shared/package.ts';
-import { EVENT_SOURCE, METRIC_NAMESPACE, RUN_FINISHED } from '../shared/run/cloud/protocol.ts';
+import { packageVersion } from '../shared/package.ts';
+import { RUN_FINISHED } from '../shared/run/cloud/protocol.ts';
 import {
-  type ControlSettings,
   INFO_OUTPUT,
   INPUT_OUTPUT,
   OUTPUT_OUTPUT,
+  STARTER_OUTPUT,
   type StackInfo,
+  type Starter,
 } from '../shared/run/cloud/settings.ts';
-import { allowVpc, bundledFunction, functionRole, workerFunction } from './functions.ts';
+import type { StepEvent } from '../shared/workflow/drive/platform.ts';
+import { AthenaMachine } from './athena-machine.ts';
+import { duckDbLayer } from './duckdb-layer.ts';
+import { allowVpc, controlFunction, functionRole, workerFunction } from './functions.ts';
 import { limitsOf, WORK_LIFETIME } from './limits.ts';
 import { folderOf, identityOf, type Location, urlOf } from './location.ts';
+import { type EventRuleProps, eventRule, failedRunsAlarm, type MetricName, runMetric } from './monitoring.ts';
 import * as permissions from './permissions.ts';
-import type { JobProps, MapReduceProps } from './props.ts';
+import { fixedInputs, type PreparedJob, prepareJob } from './prepare-job.ts';
+import type { AthenaAccess, JobProps, MapReduceProps, WorkflowProps } from './props.ts';
 import { accept } from './review.ts';
-import { CONTROL_SECONDS } from './run-definition.ts';
-import { RunMachine } from './run-machine.ts';
+import { executionArns, RunMachine } from './run-machine.ts';
 import { refuseLoops } from './trigger-loops.ts';
 import { TriggeredJob } from './triggered-job.ts';
 import { ledgerTable, workBucket } from './work-area.ts';
@@ -43,13 +48,18 @@ export class MapReduce extends Construct {
   readonly reduceFunction: Lambda;
   readonly controlFunction: Lambda;
   readonly stateMachine: StateMachine;
-  /** Keeps each upload event that could not start a run, for 14 days. */
+  /** Keeps each upload's or schedule's event that could not start a run, for 14 days. */
   readonly deadLetterQueue: Queue;
   readonly failedRunsAlarm?: Alarm;
   readonly #controlRole: Role;
-  readonly #runs: RunMachine;
   readonly #info: StackInfo;
   readonly #jobs = new Map<string, JobProps>();
+  readonly #granted: Record<'inputs' | 'outputs', Location[]> = { inputs: [], outputs: [] };
+  readonly #users: IGrantable[] = [];
+  readonly #starters: Lambda[] = [];
+  #athena?: AthenaMachine;
+  /** Whether DuckDB is still to be added for the first workflow that needs it. */
+  #awaitsSql: boolean;
 
   constructor(scope: Construct, id: string, props: MapReduceProps = {}) {
     super(scope, id);
@@ -75,14 +85,17 @@ export class MapReduce extends Construct {
 
     this.#controlRole = functionRole(this, 'ControlRole', logGroup);
     permissions.allowControlling(this.#controlRole, area);
-    this.controlFunction = this.#control({
+    const workers = [this.mapFunction, this.reduceFunction];
+    this.controlFunction = controlFunction(this, this.#controlRole, logGroup, workers, {
       ...settings,
       mapFunction: this.mapFunction.functionName,
       reduceFunction: this.reduceFunction.functionName,
+      runTimeout: limits.runTimeout,
     });
-    const workers = [this.mapFunction, this.reduceFunction];
-    this.#runs = new RunMachine(this, 'Runs', { control: this.controlFunction, workers, limits });
-    this.stateMachine = this.#runs.machine;
+    const control = { control: this.controlFunction, controlRole: this.#controlRole };
+    this.stateMachine = new RunMachine(this, 'Runs', { ...control, workers, limits }).machine;
+    this.#awaitsSql = props.sql === undefined;
+    if (props.sql) this.#addDuckDb();
 
     this.deadLetterQueue = new Queue(this, 'DeadLetters', {
       encryption: QueueEncryption.SQS_MANAGED,
@@ -90,14 +103,7 @@ export class MapReduce extends Construct {
       retentionPeriod: Duration.days(14),
     });
     accept(this.deadLetterQueue, 'AwsSolutions-SQS3', 'This is the dead-letter queue.');
-    if (props.alarm ?? true) {
-      this.failedRunsAlarm = this.metric('RunsFailed').createAlarm(this, 'FailedRuns', {
-        alarmDescription: `A run failed. See which: windrow list --stack ${stack.stackName}`,
-        threshold: 1,
-        evaluationPeriods: 1,
-        treatMissingData: TreatMissingData.NOT_BREACHING,
-      });
-    }
+    if (props.alarm) this.failedRunsAlarm = failedRunsAlarm(this);
 
     const { runTimeout: _runTimeout, ...capacity } = limits;
     const machine = this.stateMachine.stateMachineArn;
@@ -110,27 +116,47 @@ export class MapReduce extends Construct {
   /** Lets every run on this stack read a folder. */
   allowInput(input: Location): void {
     permissions.allowReading(this.workerRole, this.#controlRole, input);
+    this.#granted.inputs.push(input);
+    this.#athena?.allowInput(input);
     this.#advertise(INPUT_OUTPUT, input);
   }
 
   /** Lets every run on this stack write below a folder. An imported bucket needs its own rule for unfinished uploads. */
   allowOutput(output: Location): void {
     permissions.allowWriting(this.workerRole, this.#controlRole, output);
+    this.#granted.outputs.push(output);
+    this.#athena?.allowOutput(output);
     if (this.#advertise(OUTPUT_OUTPUT, output) && output.bucket instanceof Bucket) {
       const prefix = folderOf(output) || undefined;
       output.bucket.addLifecycleRule({ prefix, abortIncompleteMultipartUploadAfter: WORK_LIFETIME });
     }
   }
 
-  /** Deploys a job that uploads start. It is bundled and loaded now, so a job that cannot run fails the synth. */
+  /** Lets `athena` steps run. It gives the role that their queries have, to grant it more. */
+  allowAthena(access: AthenaAccess = {}): IRole {
+    if (!this.#athena) {
+      this.#athena = new AthenaMachine(this, 'Athena', this.controlFunction, this.#controlRole);
+      for (const input of this.#granted.inputs) this.#athena.allowInput(input);
+      for (const output of this.#granted.outputs) this.#athena.allowOutput(output);
+    }
+    this.#athena.allowQueries(access);
+    return this.#athena.role;
+  }
+
+  /** Deploys a job for `windrow start`, uploads or a schedule. It is loaded now, so one that cannot run fails the synth. */
   addJob(id: string, props: JobProps): TriggeredJob {
-    refuseLoops(this.#jobs.set(id, props), id);
-    for (const input of [props.trigger, ...Object.values(props.inputs ?? {})]) this.allowInput(input);
-    this.allowOutput(props.output);
-    const { logGroup, deadLetterQueue } = this;
-    const job = new TriggeredJob(this, id, props, { info: this.#info, logGroup, deadLetterQueue });
-    this.#allowStarting(job.role);
-    return job;
+    return this.#deploy(id, props, prepareJob('job', id, props, this.#info));
+  }
+
+  /** As `addJob`. The stack also gets what the workflow's `sql` and `athena` steps need. */
+  addWorkflow(id: string, { athena, ...props }: WorkflowProps): TriggeredJob {
+    const prepared = prepareJob('workflow', id, props, this.#info);
+    const uses = new Set(prepared.deployed.job.description.steps?.flatMap((step) => step.uses));
+    if (uses.has('sql') && this.#awaitsSql) this.#addDuckDb();
+    if (uses.has('athena')) this.allowAthena(athena);
+    // Steps read what earlier steps wrote.
+    this.allowInput(props.output);
+    return this.#deploy(id, props, prepared);
   }
 
   /** Lets `grantee` use the command on this stack, and so run any code as the workers. Its own data access is apart. */
@@ -140,46 +166,56 @@ export class MapReduce extends Construct {
     allow(grantee, ['cloudformation:DescribeStacks'], [Stack.of(this).stackId]);
     allow(grantee, ['dynamodb:Query', 'dynamodb:PutItem'], [this.table.tableArn]);
     const actions = ['states:DescribeExecution', 'states:StopExecution'];
-    allowAny(grantee, actions, this.#runs.executionArns(), 'Executions are named when they start.');
+    allowAny(grantee, actions, executionArns(this.stateMachine), 'Executions are named when they start.');
+    permissions.allowLeavingQueue(grantee, this.table);
+    this.#users.push(grantee);
+    for (const { functionArn } of this.#starters) allow(grantee, ['lambda:InvokeFunction'], [functionArn]);
     allowListing(grantee, this.workBucket);
     allowObjects(grantee, READ, { bucket: this.workBucket });
   }
 
-  /** Default statistic: the sum, or for `RunTime` the average. */
-  metric(name: 'RunsSucceeded' | 'RunsFailed' | 'RunTime', options: MetricOptions = {}): Metric {
-    return new Metric({
-      namespace: METRIC_NAMESPACE,
-      metricName: name,
-      dimensionsMap: { stack: Stack.of(this).stackName },
-      statistic: name === 'RunTime' ? 'Average' : 'Sum',
-      ...options,
-    });
+  /** Lets `grantee` end the external steps of this stack's workflows. */
+  grantCallback(grantee: IGrantable): void {
+    permissions.allow(grantee, ['cloudformation:DescribeStacks'], [Stack.of(this).stackId]);
+    permissions.allowCallingBack(grantee, this.table);
   }
 
-  /** A rule that matches the event which each run on this stack publishes when it succeeds, fails or is cancelled. */
-  onRunFinished(id: string, props: Omit<RuleProps, 'eventPattern'> = {}): Rule {
-    const detail = { stack: [Stack.of(this).stackName] };
-    return new Rule(this, id, {
-      ...props,
-      eventPattern: { source: [EVENT_SOURCE], detailType: [RUN_FINISHED], detail },
-    });
+  /** The runs of a workflow's steps do not count. Default statistic: the sum, or for `RunTime` the average. */
+  metric(name: MetricName, options: MetricOptions = {}): Metric {
+    return runMetric(this, name, options);
   }
 
-  #control(settings: ControlSettings): Lambda {
-    const role = this.#controlRole;
-    permissions.allow(role, ['lambda:InvokeFunction'], [this.mapFunction.functionArn, this.reduceFunction.functionArn]);
-    const bus = Stack.of(this).formatArn({ service: 'events', resource: 'event-bus', resourceName: 'default' });
-    permissions.allow(role, ['events:PutEvents'], [bus], { StringEquals: { 'events:source': EVENT_SOURCE } });
-    return bundledFunction(this, 'Control', {
-      description: 'Windrow: plans, watches and publishes runs',
-      folder: builtFile('functions/control'),
-      settings,
-      role,
-      logGroup: this.logGroup,
-      // One whole core, and room to plan the largest run.
-      memorySize: 1769,
-      timeout: Duration.seconds(CONTROL_SECONDS),
-    });
+  /** A rule for the event of each run that succeeds, fails or is cancelled, unless it is a workflow's step. */
+  onRunFinished(id: string, props: EventRuleProps = {}): Rule {
+    return eventRule(this, id, RUN_FINISHED, props);
+  }
+
+  onStepStateChanged(id: string, props: EventRuleProps = {}): Rule {
+    return eventRule(this, id, 'Step State Changed' satisfies StepEvent['type'], props);
+  }
+
+  onStepDeadlineMissed(id: string, props: EventRuleProps = {}): Rule {
+    return eventRule(this, id, 'Step Deadline Missed' satisfies StepEvent['type'], props);
+  }
+
+  #deploy(id: string, props: JobProps, prepared: PreparedJob): TriggeredJob {
+    refuseLoops(this.#jobs.set(id, props), id);
+    for (const input of [props.trigger, ...Object.values(fixedInputs(props))]) if (input) this.allowInput(input);
+    this.allowOutput(props.output);
+    const { logGroup, deadLetterQueue } = this;
+    const job = new TriggeredJob(this, id, props, prepared, { info: this.#info, logGroup, deadLetterQueue });
+    this.#allowStarting(job.role);
+    this.#starters.push(job.function);
+    for (const user of this.#users) permissions.allow(user, ['lambda:InvokeFunction'], [job.function.functionArn]);
+    const starter: Starter = { name: id, function: job.function.functionName };
+    this.#output(STARTER_OUTPUT + hashOf(id).slice(0, 8), Stack.of(this).toJsonString(starter));
+    return job;
+  }
+
+  /** A query is a run of one map task, so reducers are spared the layer. */
+  #addDuckDb(): void {
+    this.#awaitsSql = false;
+    this.mapFunction.addLayers(duckDbLayer(this, this.mapFunction.architecture));
   }
 
   #allowStarting(grantee: IGrantable): void {

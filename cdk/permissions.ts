@@ -40,6 +40,10 @@ export function allowAccountLimits(grantee: IGrantable): void {
   allowAny(grantee, ['lambda:GetAccountSettings'], '*', 'GetAccountSettings has no resource to name.');
 }
 
+function allowItems(grantee: IGrantable, actions: string[], table: ITable, groups: string[]): void {
+  allow(grantee, actions, [table.tableArn], { 'ForAllValues:StringLike': { 'dynamodb:LeadingKeys': groups } });
+}
+
 export interface WorkArea {
   bucket: IBucket;
   table: ITable;
@@ -52,9 +56,8 @@ export function allowWorking(role: IRole, { bucket, table }: WorkArea): void {
   allowObjects(role, MANAGE, { bucket, prefix: 'work' });
   allowObjects(role, ['s3:PutObject'], { bucket, prefix: 'logs' });
   allow(role, ['dynamodb:GetItem'], [table.tableArn]);
-  allow(role, ['dynamodb:PutItem'], [table.tableArn], {
-    'ForAllValues:StringLike': { 'dynamodb:LeadingKeys': ['tasks/*'] },
-  });
+  allowItems(role, ['dynamodb:PutItem'], table, ['tasks/*']);
+  allowItems(role, ['dynamodb:Query'], table, ['steps/*']);
 }
 
 export function allowControlling(role: IRole, { bucket, table }: WorkArea): void {
@@ -62,6 +65,18 @@ export function allowControlling(role: IRole, { bucket, table }: WorkArea): void
   allowObjects(role, MANAGE, { bucket, prefix: 'plans' });
   allowObjects(role, [...READ, 's3:DeleteObject'], { bucket, prefix: 'work' });
   allow(role, ['dynamodb:GetItem', 'dynamodb:Query', 'dynamodb:PutItem'], [table.tableArn]);
+  allowLeavingQueue(role, table);
+}
+
+export function allowLeavingQueue(grantee: IGrantable, table: ITable): void {
+  allowItems(grantee, ['dynamodb:DeleteItem'], table, ['queue/waiting']);
+}
+
+export function allowCallingBack(grantee: IGrantable, table: ITable): void {
+  allowItems(grantee, ['dynamodb:Query'], table, ['steps/*']);
+  // Opening a stack reads the record of a run called "-", to see that it may.
+  allowItems(grantee, ['dynamodb:GetItem'], table, ['outcomes/*', 'run/-']);
+  allowItems(grantee, ['dynamodb:PutItem'], table, ['outcomes/*']);
 }
 
 export function allowReading(workers: IRole, control: IRole, input: Location): void {

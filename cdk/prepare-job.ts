@@ -11,11 +11,22 @@ import type { StackInfo } from '../shared/run/cloud/settings.ts';
 import type { DeployedJob } from '../shared/run/cloud/trigger.ts';
 import { findModules } from '../shared/run/local/workers.ts';
 import type { DescribeAnswer, DescribeQuestion } from './describe-job.ts';
+import type { Location } from './location.ts';
 import type { JobProps } from './props.ts';
 
-/** Bundles and loads a job, and refuses now whatever each of its runs would be refused for. */
-export function prepareJob(id: string, props: JobProps, info: StackInfo): { deployed: DeployedJob; code: Uint8Array } {
-  const { entry, external, trigger: _trigger, output: _output, inputs = {}, ...options } = props;
+export interface PreparedJob {
+  deployed: DeployedJob;
+  code: Uint8Array;
+}
+
+/** The inputs that every run has, by name. */
+export function fixedInputs({ input, inputs }: JobProps): Record<string, Location> {
+  return { ...inputs, ...(input && { [MAIN_INPUT]: input }) };
+}
+
+/** Bundles and loads a job or a workflow, and refuses now whatever each of its runs would be refused for. */
+export function prepareJob(kind: 'job' | 'workflow', id: string, props: JobProps, info: StackInfo): PreparedJob {
+  const { entry, external, trigger, schedule, output: _output, input: _input, inputs: _inputs, ...options } = props;
   try {
     if (Object.values(options.params ?? {}).some((value) => Token.isUnresolved(value))) {
       throw new Refusal('Params must be known at synth. Pass a token to jobs through the environment of MapReduce.');
@@ -25,13 +36,25 @@ export function prepareJob(id: string, props: JobProps, info: StackInfo): { depl
     const question = { params: options.params ?? {}, modules: findModules(entry, external), memory: capacity.memory };
     const job = { name: bundle.name, hash: bundle.hash, description: describe(bundle, question) };
 
-    const input = Object.fromEntries([MAIN_INPUT, ...Object.keys(inputs)].map((name) => [name, 's3://upload/']));
+    if (job.description.steps && kind === 'job') throw new Refusal('It is a workflow. Use addWorkflow.');
+    if (!job.description.steps && kind === 'workflow') throw new Refusal('It is a job. Use addJob.');
+
+    const needed = inputNames(job.description);
+    const fixed = Object.keys(fixedInputs(props));
+    const uploaded = trigger ? [trigger.input ?? MAIN_INPUT] : [];
+    if (kind === 'job' && uploaded[0] === MAIN_INPUT && !needed.includes(MAIN_INPUT) && needed.length > 0) {
+      throw new Refusal(`Say which input the upload is. Set its trigger's "input" to one of: ${needed.join(', ')}.`);
+    }
+    const input = Object.fromEntries([...fixed, ...uploaded].map((name) => [name, 's3://upload/']));
     buildRequest(id, job, { ...fitOptions(options, capacity), input, output: 's3://output/' }, capacity);
-    const missing = inputNames(job.description).find((name) => !(name in input));
+    // A start by hand can bring its own, and a tick brings none.
+    const given = schedule ? fixed : trigger ? [...fixed, ...uploaded] : needed;
+    const missing = needed.find((name) => !given.includes(name));
+    if (missing === MAIN_INPUT) throw new Refusal('It reads files. Give it an "input".');
     if (missing) throw new Refusal(`It reads the input "${missing}". Add that to its inputs.`);
-    return { deployed: { job, options }, code: bundle.code };
+    return { deployed: { job, options, external }, code: bundle.code };
   } catch (cause) {
-    throw new Refusal(`The job ${id} cannot be deployed. ${messageOf(cause)}`, { cause });
+    throw new Refusal(`The ${kind} ${id} cannot be deployed. ${messageOf(cause)}`, { cause });
   }
 }
 

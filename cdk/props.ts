@@ -1,14 +1,15 @@
 import type { Duration, Size } from 'aws-cdk-lib';
 import type { ISecurityGroup, IVpc, SubnetSelection } from 'aws-cdk-lib/aws-ec2';
-import type { ILayerVersion } from 'aws-cdk-lib/aws-lambda';
+import type { Schedule } from 'aws-cdk-lib/aws-events';
+import type { Architecture, ILayerVersion } from 'aws-cdk-lib/aws-lambda';
 import type { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import type { TriggeredOptions } from '../shared/run/cloud/settings.ts';
 import type { Location } from './location.ts';
 
 export interface MapReduceProps {
-  /** What runs may read. Default: only what `allowInput` and `addJob` add. */
+  /** What runs may read. Default: only what `allowInput`, `addJob` and `addWorkflow` add. */
   inputs?: Location[];
-  /** Where runs may write. Default: only what `allowOutput` and `addJob` add. */
+  /** Where runs may write. Default: only what `allowOutput`, `addJob` and `addWorkflow` add. */
   outputs?: Location[];
   /** Of each worker, from 512 MiB to 10 GiB. The job gets all but 256 MiB. Default: 2 GiB. */
   memory?: Size;
@@ -16,9 +17,15 @@ export interface MapReduceProps {
   disk?: Size;
   /** Of one invocation of a worker, up to 15 minutes. A longer task goes on in another. Default: 15 minutes. */
   timeout?: Duration;
-  /** The most attempts that one run has at once, if the account allows that many. Default: 1,000. */
+  /** The most workers and watchers of all runs at once, if the account allows that many. Default: 1,000. */
   concurrency?: number;
-  /** After this a run fails, and can be resumed. Up to 36 hours. Default: 24 hours. */
+  /** With this many runs waiting, a start by hand is refused. Any other run still waits. Default: 1,000. */
+  queueLimit?: number;
+  /** Of the workers. Default: arm64. */
+  architecture?: Architecture;
+  /** Whether workers get DuckDB, for `sql` steps. Default: if a workflow that is added has one. */
+  sql?: boolean;
+  /** After this a job's run fails, and can be resumed. Waiting uses at most an hour of it. Up to 36 hours. Default: 24 hours. */
   runTimeout?: Duration;
   /** For the workers, which need a route from it to S3 and DynamoDB. Default: none. */
   vpc?: IVpc;
@@ -32,7 +39,7 @@ export interface MapReduceProps {
   environment?: Record<string, string>;
   /** Default: one month. */
   logRetention?: RetentionDays;
-  /** Whether to make `failedRunsAlarm`, which is billed by the month. Default: true. */
+  /** Whether to make `failedRunsAlarm`, which is billed by the month. Default: false. */
   alarm?: boolean;
 }
 
@@ -41,16 +48,37 @@ export interface Trigger extends Location {
   on?: 'object' | 'folder';
   /** Only objects whose keys end with this start a run. Default: any. */
   suffix?: string;
+  /** Which of a pipeline's named inputs the upload is. Default: the main input. */
+  input?: string;
 }
 
 export interface JobProps extends TriggeredOptions {
-  /** The job's file. */
+  /** The file that exports it. */
   entry: string;
-  trigger: Trigger;
-  /** Each run writes to `UPLOADED_NAME/RUN_ID/` below this. */
+  /** Uploads that start it. Default: none. */
+  trigger?: Trigger;
+  /** Times that start it. Default: none. */
+  schedule?: Schedule;
+  /** The main input, where an upload is not that. Default: none. */
+  input?: Location;
+  /** Each run writes below this: to `UPLOADED_NAME/RUN_ID/`, `TIME/RUN_ID/`, or if started by hand `RUN_ID/`. */
   output: Location;
   /** The job's named inputs and side inputs, each a folder. Default: none. */
   inputs?: Record<string, Location>;
   /** Packages to leave out of the bundle and load from a layer. Default: none. */
   external?: string[];
+}
+
+/** What `athena` steps may use. They can read the stack's inputs, and write to its outputs. */
+export interface AthenaAccess {
+  /** Default: `primary`. */
+  workGroups?: string[];
+  /** In the Glue catalog. Default: `default`. */
+  databases?: string[];
+}
+
+/** The options of a run hold for each step's run. So `maxRuns` caps the runs of each step. */
+export interface WorkflowProps extends Omit<JobProps, 'inputs'> {
+  /** Default: if it has an `athena` step, the work group `primary` and the database `default`. */
+  athena?: AthenaAccess;
 }

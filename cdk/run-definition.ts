@@ -1,7 +1,8 @@
 // The state machine that drives one epoch of a run. It holds no logic: the control function says what comes next.
 //
 //   Advance ─▶ Next ─▶ Round ┌ Lanes ▶ Tasks ▶ Attempt ┐ ─▶ Advance …
-//                            └ Watch ▶ Verdict         ┘
+//                │           └ Watch ▶ Verdict         ┘
+//                └─▶ Wait, or Ask a worker ─▶ Advance …
 import { OUTCOME_ERRORS } from '../shared/run/cloud/protocol.ts';
 
 const THROTTLED = 'Lambda.TooManyRequestsException';
@@ -71,6 +72,8 @@ export function runDefinition(settings: DefinitionSettings): State {
         Choices: [
           is('$.next', 'round', 'Round'),
           is('$.next', 'advance', 'Advance'),
+          is('$.next', 'wait', 'Wait'),
+          is('$.next', 'ask', 'Ask'),
           is('$.status', 'failed', 'Failed'),
         ],
         Default: 'Done',
@@ -82,10 +85,25 @@ export function runDefinition(settings: DefinitionSettings): State {
         Catch: [{ ErrorEquals: [ABANDONED], ResultPath: '$.abandoned', Next: 'Advance' }, ...catchAll('Advance')],
         Next: 'Advance',
       },
+      Wait: { Type: 'Wait', SecondsPath: '$.seconds', Next: 'Advance' },
+      Ask: ask(settings),
       'Record failure': { ...call('fail'), Next: 'Failed' },
       Failed: { Type: 'Fail', Error: 'Windrow.RunFailed', Cause: 'To see why: windrow status RUN --stack STACK' },
       Done: { Type: 'Succeed' },
     },
+  };
+}
+
+/** Advance counts the asks that bring no answer. Being throttled must not count as one. */
+function ask(settings: DefinitionSettings): State {
+  const Payload = { ask: { 'runId.$': '$.runId', 'epoch.$': '$.epoch' } };
+  return {
+    ...invoke(settings, settings.workerSeconds, { 'FunctionName.$': '$.worker', Payload }),
+    ResultPath: null,
+    OutputPath: '$',
+    Retry: [throttling(200), retrier('States.ALL', 1, 2)],
+    Catch: catchAll('Advance'),
+    Next: 'Advance',
   };
 }
 

@@ -1,7 +1,7 @@
 import { ArnFormat, Stack } from 'aws-cdk-lib';
 import { Rule } from 'aws-cdk-lib/aws-events';
 import { LambdaFunction } from 'aws-cdk-lib/aws-events-targets';
-import { Policy, PolicyStatement } from 'aws-cdk-lib/aws-iam';
+import { type IRole, Policy, PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import { DefinitionBody, StateMachine } from 'aws-cdk-lib/aws-stepfunctions';
 import { Construct } from 'constructs';
@@ -13,6 +13,7 @@ import { LANES_LABEL, runDefinition } from './run-definition.ts';
 
 export interface RunMachineProps {
   control: IFunction;
+  controlRole: IRole;
   workers: IFunction[];
   limits: Limits;
 }
@@ -21,7 +22,7 @@ export interface RunMachineProps {
 export class RunMachine extends Construct {
   readonly machine: StateMachine;
 
-  constructor(scope: Construct, id: string, { control, workers, limits }: RunMachineProps) {
+  constructor(scope: Construct, id: string, { control, controlRole, workers, limits }: RunMachineProps) {
     super(scope, id);
     const stack = Stack.of(this);
     const definition = runDefinition({
@@ -40,7 +41,7 @@ export class RunMachine extends Construct {
     accept(this.machine, 'AwsSolutions-SF2', 'The ledger has the timeline of every attempt, and X-Ray bills per task.');
 
     // The machine depends on its role's own policy, so its rights over itself need another.
-    const executions = [this.executionArns(), this.executionArns(`/${LANES_LABEL}`)];
+    const executions = [executionArns(this.machine), executionArns(this.machine, `/${LANES_LABEL}`)];
     const lanes = new Policy(this, 'LanesPolicy', {
       roles: [role],
       statements: [
@@ -49,6 +50,16 @@ export class RunMachine extends Construct {
       ],
     });
     for (const arn of executions) acceptWildcard(lanes, arn, 'Executions are named when they start.');
+
+    // And so does the control function, which starts the runs of steps and hands over runs that wait.
+    const steps = new Policy(this, 'ControlPolicy', {
+      roles: [controlRole],
+      statements: [
+        new PolicyStatement({ actions: ['states:StartExecution'], resources: [stateMachineArn] }),
+        new PolicyStatement({ actions: ['states:DescribeExecution'], resources: [executions[0]] }),
+      ],
+    });
+    acceptWildcard(steps, executions[0], 'Executions are named when they start.');
 
     new Rule(this, 'Ended', {
       eventPattern: {
@@ -59,14 +70,14 @@ export class RunMachine extends Construct {
       targets: [new LambdaFunction(control)],
     });
   }
+}
 
-  /** Matches the machine's executions, or with a Map's `/LABEL` its children. */
-  executionArns(label = ''): string {
-    return Stack.of(this).formatArn({
-      service: 'states',
-      resource: 'execution',
-      resourceName: `${this.machine.stateMachineName}${label}:*`,
-      arnFormat: ArnFormat.COLON_RESOURCE_NAME,
-    });
-  }
+/** Matches a machine's executions, or with a Map's `/LABEL` its children. */
+export function executionArns(machine: StateMachine, label = ''): string {
+  return Stack.of(machine).formatArn({
+    service: 'states',
+    resource: 'execution',
+    resourceName: `${machine.stateMachineName}${label}:*`,
+    arnFormat: ArnFormat.COLON_RESOURCE_NAME,
+  });
 }

@@ -7,7 +7,7 @@ export function refuseLoops(jobs: ReadonlyMap<string, JobProps>, added: string):
   const seen = new Set<string>();
   const follow = (chain: string[], last: JobProps): void => {
     for (const [id, job] of jobs) {
-      if (!overlap(last.output, job.trigger) || seen.has(id)) continue;
+      if (!job.trigger || !overlap(last.output, job.trigger) || seen.has(id)) continue;
       if (id === added) {
         const way = chain.length > 0 ? `, by way of ${chain.join(' and ')}` : '';
         throw new Refusal(

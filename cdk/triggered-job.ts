@@ -1,8 +1,7 @@
-import { cpSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { cpSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { Aspects, Duration } from 'aws-cdk-lib';
-import { Match, Rule } from 'aws-cdk-lib/aws-events';
+import { type EventPattern, Match, Rule } from 'aws-cdk-lib/aws-events';
 import { LambdaFunction } from 'aws-cdk-lib/aws-events-targets';
 import type { Role } from 'aws-cdk-lib/aws-iam';
 import type { Function as Lambda } from 'aws-cdk-lib/aws-lambda';
@@ -11,13 +10,20 @@ import { CfnBucket, type IBucket } from 'aws-cdk-lib/aws-s3';
 import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
 import { Refusal } from '../shared/errors.ts';
+import { MAIN_INPUT } from '../shared/job/program.ts';
 import { builtFile } from '../shared/package.ts';
-import { BUNDLE_FILE, JOB_FILE, type StackInfo, type TriggerSettings } from '../shared/run/cloud/settings.ts';
-import { bundledFunction, functionRole } from './functions.ts';
+import {
+  BUNDLE_FILE,
+  JOB_FILE,
+  type StackInfo,
+  type TriggerSettings,
+  type UploadSettings,
+} from '../shared/run/cloud/settings.ts';
+import { bundledFunction, fromScratchFolder, functionRole } from './functions.ts';
 import { folderOf, urlOf } from './location.ts';
 import { allowListing, allowObjects, READ } from './permissions.ts';
-import { prepareJob } from './prepare-job.ts';
-import type { JobProps } from './props.ts';
+import { fixedInputs, type PreparedJob } from './prepare-job.ts';
+import type { JobProps, Trigger } from './props.ts';
 
 interface Host {
   info: StackInfo;
@@ -25,62 +31,68 @@ interface Host {
   deadLetterQueue: IQueue;
 }
 
-/** A rule for a folder's uploads, and a function that carries the job's bundle and starts a run for each. */
+/** A deployed job or workflow: a function that carries its bundle and starts its runs, and the rules that call that. */
 export class TriggeredJob extends Construct {
   readonly role: Role;
   readonly function: Lambda;
-  readonly rule: Rule;
+  /** Matches its uploads, if it has a trigger. */
+  readonly rule?: Rule;
+  readonly scheduleRule?: Rule;
 
-  constructor(scope: Construct, id: string, props: JobProps, { info, logGroup, deadLetterQueue }: Host) {
+  constructor(scope: Construct, id: string, props: JobProps, { deployed, code }: PreparedJob, host: Host) {
     super(scope, id);
-    const { trigger, output, inputs = {} } = props;
-    const { bucket, on = 'object', suffix = '' } = trigger;
-    if (on === 'folder' && suffix) throw new Refusal(`The trigger of ${id} waits for _SUCCESS, so it takes no suffix.`);
-    const prefix = folderOf(trigger);
+    const { info, logGroup, deadLetterQueue } = host;
+    const { trigger, schedule, output } = props;
     const settings: TriggerSettings = {
       ...info,
-      ...{ on, prefix, suffix },
       id: id.replace(/[^A-Za-z0-9]+/g, '-').slice(0, 40),
-      bucket: bucket.bucketName,
-      inputs: Object.fromEntries(Object.entries(inputs).map(([name, input]) => [name, urlOf(input)])),
+      uploads: trigger && uploadSettings(id, trigger),
+      inputs: Object.fromEntries(Object.entries(fixedInputs(props)).map(([name, input]) => [name, urlOf(input)])),
       output: urlOf(output),
     };
     this.role = functionRole(this, 'Role', logGroup);
-    allowObjects(this.role, READ, trigger);
-    allowListing(this.role, bucket);
-
-    const { deployed, code } = prepareJob(id, props, info);
-    // CDK copies an asset as soon as it is given one.
-    const folder = mkdtempSync(path.join(tmpdir(), 'windrow-'));
-    try {
+    this.function = fromScratchFolder((folder) => {
       cpSync(builtFile('functions/trigger'), folder, { recursive: true });
       writeFileSync(path.join(folder, JOB_FILE), JSON.stringify(deployed));
       writeFileSync(path.join(folder, BUNDLE_FILE), code);
-      this.function = bundledFunction(this, 'Trigger', {
+      // Lambda keeps a throttled event for six hours, its default and its most, and then makes it a dead letter.
+      return bundledFunction(this, 'Trigger', {
         ...{ folder, settings, logGroup, deadLetterQueue },
-        description: `Windrow: starts ${id} on each upload`,
+        description: `Windrow: starts ${id}`,
         role: this.role,
         memorySize: 512,
         timeout: Duration.minutes(5),
       });
-    } finally {
-      rmSync(folder, { recursive: true, force: true });
-    }
-
-    const forms = new Set([prefix, formEncoded(prefix)]);
-    this.rule = new Rule(this, 'Uploads', {
-      eventPattern: {
-        source: ['aws.s3'],
-        detailType: ['Object Created'],
-        detail: {
-          bucket: { name: [bucket.bucketName] },
-          ...(prefix && { object: { key: Match.anyOf(...[...forms].map((form) => Match.prefix(form))) } }),
-        },
-      },
-      targets: [new LambdaFunction(this.function, { deadLetterQueue })],
     });
-    sendEvents(bucket);
+
+    const targets = [new LambdaFunction(this.function, { deadLetterQueue })];
+    if (schedule) this.scheduleRule = new Rule(this, 'Ticks', { schedule, targets });
+    if (trigger) {
+      allowObjects(this.role, READ, trigger);
+      allowListing(this.role, trigger.bucket);
+      this.rule = new Rule(this, 'Uploads', { eventPattern: uploadPattern(trigger), targets });
+      sendEvents(trigger.bucket);
+    }
   }
+}
+
+function uploadSettings(id: string, trigger: Trigger): UploadSettings {
+  const { bucket, on = 'object', suffix = '', input = MAIN_INPUT } = trigger;
+  if (on === 'folder' && suffix) throw new Refusal(`The trigger of ${id} waits for _SUCCESS, so it takes no suffix.`);
+  return { bucket: bucket.bucketName, prefix: folderOf(trigger), on, suffix, input };
+}
+
+function uploadPattern(trigger: Trigger): EventPattern {
+  const prefix = folderOf(trigger);
+  const forms = new Set([prefix, formEncoded(prefix)]);
+  return {
+    source: ['aws.s3'],
+    detailType: ['Object Created'],
+    detail: {
+      bucket: { name: [trigger.bucket.bucketName] },
+      ...(prefix && { object: { key: Match.anyOf(...[...forms].map((form) => Match.prefix(form))) } }),
+    },
+  };
 }
 
 /** As S3 writes a key in its own notifications, and may in events. */

@@ -10,6 +10,7 @@ import { addLogs } from './commands/logs.ts';
 import { addPlan } from './commands/plan.ts';
 import { addResume } from './commands/resume.ts';
 import { addRun } from './commands/run.ts';
+import { addStart } from './commands/start.ts';
 import { addStatus } from './commands/status.ts';
 import { addSuspend } from './commands/suspend.ts';
 import { addUi } from './commands/ui.ts';
@@ -21,6 +22,7 @@ const program = new Command('windrow').description(description).version(version)
 for (const add of [
   addInit,
   addRun,
+  addStart,
   addPlan,
   addList,
   addStatus,

@@ -13,6 +13,14 @@ export class Lambdas {
     await this.#client.send(new InvokeCommand({ FunctionName: name, InvocationType: 'Event', Payload }));
   }
 
+  /** Invokes a function that is safe to repeat, and gives its result. */
+  async call<Result>(name: string, event: unknown): Promise<Result> {
+    const answer = await this.#client.send(new InvokeCommand({ FunctionName: name, Payload: JSON.stringify(event) }));
+    const result = JSON.parse(answer.Payload?.transformToString() ?? 'null');
+    if (answer.FunctionError) throw new Error(`The function ${name} failed. ${result?.errorMessage}`);
+    return result;
+  }
+
   /** Invokes a function, and gives its error if it has one. Being throttled is not an error. */
   async errorOf(name: string, event: unknown): Promise<string | undefined> {
     try {

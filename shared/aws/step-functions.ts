@@ -1,19 +1,31 @@
 import { DescribeExecutionCommand, SFNClient, StartExecutionCommand, StopExecutionCommand } from '@aws-sdk/client-sfn';
+import { SECOND } from '../units.ts';
 import { clientSettings } from './client-settings.ts';
+import type { Patience } from './patience.ts';
+
+/** For a look that will be taken again anyway. Retrying it would only use up more of the account's rate. */
+export const HASTY: Partial<Patience> = { rideOut: SECOND };
+
+/** For `catch`: a throttled call has no answer. */
+export const unlessThrottled = ignoring('ThrottlingException');
 
 export interface ExecutionState {
   /** `RUNNING`, `SUCCEEDED`, `FAILED`, `TIMED_OUT` or `ABORTED`. */
   status: string;
   error?: string | null;
   cause?: string | null;
+  output?: string | null;
 }
 
 /** The executions of one Standard state machine, by name. */
 export class Executions {
   readonly #machine: string;
   readonly #client = new SFNClient(clientSettings());
+  readonly #looker: SFNClient;
 
-  constructor(machineArn: string) {
+  /** `patience` is for `describe`. */
+  constructor(machineArn: string, patience?: Partial<Patience>) {
+    this.#looker = new SFNClient(clientSettings(patience));
     this.#machine = machineArn;
   }
 
@@ -30,14 +42,18 @@ export class Executions {
   /** Eventually consistent: the answer may be out of date, and a new execution may seem absent. */
   async describe(name: string): Promise<ExecutionState | undefined> {
     const command = new DescribeExecutionCommand({ executionArn: this.arnOf(name) });
-    const found = await this.#client.send(command).catch(ignoring('ExecutionDoesNotExist'));
-    return found && { status: found.status ?? 'RUNNING', error: found.error, cause: found.cause };
+    const found = await this.#looker.send(command).catch(ignoring('ExecutionDoesNotExist'));
+    return found && { status: found.status ?? 'RUNNING', error: found.error, cause: found.cause, output: found.output };
   }
 
   async stop(name: string, cause: string): Promise<void> {
     const command = new StopExecutionCommand({ executionArn: this.arnOf(name), cause });
     await this.#client.send(command).catch(ignoring('ExecutionDoesNotExist'));
   }
+}
+
+export function machineOf(executionArn: string): string {
+  return executionArn.replace(':execution:', ':stateMachine:').replace(/:[^:]*$/, '');
 }
 
 function ignoring(name: string): (error: unknown) => undefined {

@@ -7,22 +7,27 @@ import { abortUpload, beginUpload, completeUpload } from './s3-multipart.ts';
 import type { StoredObject } from './storage.ts';
 import { parseS3 } from './urls.ts';
 
-const LARGEST_COPY = 5 * GB;
-const COPY_PART = 512 * MB;
+/** The most that one request can copy, and the parts that anything larger is copied in. */
+const SIZES = { whole: 5 * GB, part: 512 * MB };
 
 /** Copies inside S3, and only the version that was seen. */
-export async function copyObject(s3: S3Connection, { url, size, version }: StoredObject, to: string): Promise<void> {
+export async function copyObject(
+  s3: S3Connection,
+  { url, size, version }: StoredObject,
+  to: string,
+  sizes = SIZES,
+): Promise<void> {
   const { bucket, key } = parseS3(url);
   const source = {
     CopySource: `${bucket}/${key.split('/').map(encodeURIComponent).join('/')}`,
     CopySourceIfMatch: version,
   };
-  if (size <= LARGEST_COPY) {
+  if (size <= sizes.whole) {
     await s3.send(to, (client, target) => client.send(new CopyObjectCommand({ ...target, ...source })));
     return;
   }
   const upload = await beginUpload(s3, to, randomUUID());
-  const partSize = Math.max(COPY_PART, Math.ceil(size / 10_000));
+  const partSize = Math.max(sizes.part, Math.ceil(size / 10_000));
   const copyPart = async (index: number): Promise<{ etag: string; checksum?: string }> => {
     const CopySourceRange = `bytes=${index * partSize}-${Math.min(size, (index + 1) * partSize) - 1}`;
     const part = { ...source, CopySourceRange, UploadId: upload.id, PartNumber: index + 1 };

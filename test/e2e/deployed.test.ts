@@ -60,6 +60,36 @@ test('a job that fails says where, shows nothing, and can be cancelled', async (
   expect((await aws.windrow(['cancel', report.runId])).report).toMatchObject({ status: 'cancelled', phase: 'over' });
 });
 
+test('the daily report is started by its name, with DuckDB from its layer', async () => {
+  const { report } = await aws.windrow(['start', 'DailyReport', '--param', 'day=2026-01-02']);
+  expect(report).toMatchObject({
+    status: 'succeeded',
+    steps: { traffic: { status: 'succeeded' }, 'too-dirty': { status: 'skipped' } },
+  });
+  expect(String(await aws.storage.read(`${report.output}/report/report.txt`))).toMatch(
+    /^2026-01-02: 5880 requests, 26458934 bytes, 59 server errors\n/,
+  );
+});
+
+test('a step that was made to fail is rerun without repeating the others', async () => {
+  const output = aws.url(`out/rerun-${process.pid}`);
+  const flow = jobFile(`import { defineWorkflow } from 'windrow';
+    export default defineWorkflow()
+      .call('first', { run: () => Math.random() })
+      .move('fetch', { after: ['first'], from: '${output}-late', to: ({ folder }) => folder })
+      .call('last', { after: ['first', 'fetch'], run: ({ steps }) => steps.first });`);
+  const { report: failed } = await aws.windrow(['run', flow, '-o', output]);
+  expect(failed.steps).toMatchObject({ fetch: { status: 'failed' }, last: { status: 'waiting' } });
+  await aws.upload(`${output}-late`, { 'part-0': 'here\n' });
+  const { report } = await aws.windrow(['resume', failed.runId]);
+  expect(report.steps).toMatchObject({
+    first: { tries: 1 },
+    fetch: { tries: 2 },
+    last: { result: failed.steps.first.result },
+  });
+  expect(await aws.readLines(`${output}/fetch`)).toEqual(['here']);
+});
+
 // Each test fails if a call was denied. This shows that the calls of every function were in fact looked at.
 test.skipIf(process.env.E2E_ENDPOINT)("each function's calls were held to its policy", () => {
   const used = [...aws.moto.iam.used].map((call) => call.replace(/Role\w+/, ''));
@@ -70,6 +100,8 @@ test.skipIf(process.env.E2E_ENDPOINT)("each function's calls were held to its po
       'EngineControl s3:DeleteObject',
       'EngineControl lambda:InvokeFunction',
       'EngineControl events:PutEvents',
+      'EngineControl states:StartExecution',
+      'EngineWorker dynamodb:Query',
       'EngineWordCount states:StartExecution',
     ]),
   );

@@ -24,6 +24,7 @@ export async function startMoto(scratch: string) {
   const unpacked = new Map();
   const lambda = startLambda(scratch, (name) => unpacked.get(name) ?? unpacked.set(name, unpack(name)).get(name));
   let functions = [];
+  const layerKeys = new Map();
   const parts = { lambda, iam: undefined };
   const front = await startFront(parts, serve);
   const server = await startServer(front.endpoint, scratch);
@@ -36,18 +37,26 @@ export async function startMoto(scratch: string) {
     return isClosedUpload ? errorReply(service, 404, 'NoSuchUpload') : reply;
   }
 
+  async function unzip(key) {
+    const folder = mkdtempSync(path.join(scratch, 'asset-'));
+    writeFileSync(path.join(folder, 'code.zip'), await new S3Storage().read(`${ASSETS}/${key}`));
+    execFileSync('unzip', ['-q', 'code.zip'], { cwd: folder });
+    return folder;
+  }
+
   /** The function as it was deployed: its zip from the asset bucket, and its settings from moto. */
   async function unpack(FunctionName) {
     const { Code, Configuration } = await new LambdaClient().send(new GetFunctionCommand({ FunctionName }));
-    const folder = mkdtempSync(path.join(scratch, 'function-'));
-    writeFileSync(path.join(folder, 'code.zip'), await new S3Storage().read(ASSETS + new URL(Code.Location).pathname));
-    execFileSync('unzip', ['-q', 'code.zip'], { cwd: folder });
+    const folder = await unzip(new URL(Code.Location).pathname.slice(1));
+    const { Role, Layers = [] } = functions.find(({ name }) => name === FunctionName).properties;
+    const layers = await Promise.all(Layers.map((name) => unzip(layerKeys.get(name))));
     const environment = {
       ...offlineEnvironment,
       ...Configuration.Environment?.Variables,
       WINDROW_TIMING: JSON.stringify(TEST_TIMING),
       AWS_ENDPOINT_URL: front.endpoint,
-      AWS_ACCESS_KEY_ID: functions.find(({ name }) => name === FunctionName).properties.Role,
+      AWS_ACCESS_KEY_ID: Role,
+      NODE_PATH: layers.map((layer) => path.join(layer, 'nodejs/node_modules')).join(path.delimiter),
     };
     return { folder, environment, seconds: Configuration.Timeout, megabytes: Configuration.MemorySize };
   }
@@ -57,6 +66,8 @@ export async function startMoto(scratch: string) {
     /** From now on, holds the functions of a resolved template to its policies. */
     enforce(stack) {
       functions = stack.ofType('Lambda::Function');
+      for (const { name, properties } of stack.ofType('Lambda::LayerVersion'))
+        layerKeys.set(name, properties.Content.S3Key);
       parts.iam = startIam(stack);
     },
     async close() {

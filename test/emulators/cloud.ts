@@ -18,7 +18,7 @@ const PACE = 0.1;
  * Brings a synthesized stack to life behind one endpoint, from npm packages alone: its buckets, table, functions,
  * state machines, rules, policies and outputs. `folder` is the cloud assembly, and `environment` goes to each function.
  */
-export async function startCloud(folder: string, stackName: string, { accountLimit, environment = {} }) {
+export async function startCloud(folder: string, stackName: string, { accountLimit, waitPace, environment = {} }) {
   const template = JSON.parse(readFileSync(path.join(folder, `${stackName}.template.json`), 'utf8'));
   const stack = resolveTemplate(template, stackName);
   const [s3, dynamoDb] = await Promise.all([startS3(), startDynamoDb()]);
@@ -33,6 +33,7 @@ export async function startCloud(folder: string, stackName: string, { accountLim
     {
       runTask,
       pace: PACE,
+      waitPace,
       onEnd: ({ stop: _stop, ...detail }) =>
         bus.publish('aws.states', 'Step Functions Execution Status Change', detail),
     },
@@ -64,7 +65,12 @@ export async function startCloud(folder: string, stackName: string, { accountLim
     };
   }
 
-  async function runTask(machineArn, resource, { FunctionName, Payload }) {
+  /** Athena is not emulated. A test sets `answer`, which gets each request and a signal that its execution stopped. */
+  const athena = { answer: undefined };
+
+  async function runTask(machineArn, resource, input, signal) {
+    if (resource.endsWith(':athena:startQueryExecution.sync')) return athena.answer(input, signal);
+    const { FunctionName, Payload } = input;
     if (!resource.endsWith(':lambda:invoke')) throw new Error(`${resource} is not emulated.`);
     const { name, arn } = stack
       .ofType('Lambda::Function')
@@ -122,7 +128,7 @@ export async function startCloud(folder: string, stackName: string, { accountLim
   }
 
   return {
-    ...{ stack, s3, iam, lambda, bus, stepFunctions },
+    ...{ stack, s3, iam, lambda, bus, stepFunctions, athena },
     endpoint: front.endpoint,
     async close() {
       stepFunctions.close();

@@ -1,5 +1,8 @@
 import { invokeQueued } from './front.ts';
 
+/** Stands for the six hours that Lambda keeps a throttled event. */
+const THROTTLED_TRIES = 10_000;
+
 /** The default bus of a resolved template. Its rules can invoke functions, with Lambda's retries and dead letters. */
 export function startEventBridge(stack, lambda) {
   const underWay = new Set();
@@ -15,16 +18,26 @@ export function startEventBridge(stack, lambda) {
       const event = { source, 'detail-type': type, time: new Date().toISOString(), detail };
       bus.events.push(event);
       const rules = stack.ofType('Events::Rule').filter(({ properties }) => matches(properties.EventPattern, event));
-      const targets = bus.isDelivering ? rules.flatMap(({ properties }) => properties.Targets ?? []) : [];
-      const delivering = Promise.all(targets.map(({ Arn }) => deliver(Arn, event)));
-      underWay.add(delivering);
-      await delivering.finally(() => underWay.delete(delivering));
+      await fire(rules, event);
+    },
+    /** Fires every schedule, as at `time`. */
+    tick(time: string) {
+      const rules = stack.ofType('Events::Rule').filter(({ properties }) => properties.ScheduleExpression);
+      return fire(rules, { source: 'aws.events', 'detail-type': 'Scheduled Event', time, detail: {} });
     },
   };
 
+  async function fire(rules, event) {
+    const targets = bus.isDelivering ? rules.flatMap(({ properties }) => properties.Targets ?? []) : [];
+    const delivering = Promise.all(targets.map(({ Arn }) => deliver(Arn, event)));
+    underWay.add(delivering);
+    await delivering.finally(() => underWay.delete(delivering));
+  }
+
   async function deliver(target, event) {
     const { name, properties } = stack.ofType('Lambda::Function').find(({ arn }) => arn === target);
-    for (let tries = 0; tries < 3; tries++) if ('result' in (await invokeQueued(lambda, name, event))) return;
+    for (let tries = 0; tries < 3; tries++)
+      if ('result' in (await invokeQueued(lambda, name, event, THROTTLED_TRIES))) return;
     if (properties.DeadLetterConfig) bus.deadLetters.push(event);
   }
 

@@ -81,11 +81,11 @@ async function invoke(lambda, request, event): Promise<Reply> {
   return { status: 200, headers: { ...headers, ...failure }, body: JSON.stringify(outcome.error ?? outcome.result) };
 }
 
-/** A queued invocation waits out throttling, for a while. */
-export async function invokeQueued(lambda, name: string, event) {
+/** A queued invocation waits out throttling, by default for a short while. */
+export async function invokeQueued(lambda, name: string, event, mostTries = 100) {
   for (let tries = 1; ; tries++) {
     const outcome = await lambda.invoke(name, event);
-    if (outcome !== THROTTLED || tries === 100) return outcome;
+    if (outcome !== THROTTLED || tries === mostTries) return outcome;
     await sleep(100, undefined, { ref: false });
   }
 }

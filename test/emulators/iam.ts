@@ -35,7 +35,9 @@ export function needsOf(request, body: Buffer): Need[] {
   const action = `${service}:${request.headers['x-amz-target']?.split('.')[1]}`;
   const input = JSON.parse(String(body));
   if (service === 'dynamodb') {
-    const context = { 'dynamodb:LeadingKeys': (input.Item ?? input.Key)?.pk.S };
+    const context = {
+      'dynamodb:LeadingKeys': ((input.Item ?? input.Key)?.pk ?? input.ExpressionAttributeValues[':group']).S,
+    };
     return [{ action, resource: arn(`table/${input.TableName}`), context }];
   }
   if (service === 'events') {
@@ -67,6 +69,9 @@ function s3Needs(request, body): Need[] {
     return [{ action: 's3:ListBucket', resource: `arn:aws:s3:::${bucket}`, context }];
   }
   if (request.method === 'DELETE') return [on(query.has('uploadId') ? 'AbortMultipartUpload' : 'DeleteObject', key)];
+  const source = request.headers['x-amz-copy-source'];
+  if (source)
+    return [on('PutObject', key), { action: 's3:GetObject', resource: `arn:aws:s3:::${decodeURIComponent(source)}` }];
   return [on(['GET', 'HEAD'].includes(request.method) ? 'GetObject' : 'PutObject', key)];
 }
 

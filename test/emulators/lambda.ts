@@ -29,7 +29,7 @@ export const THROTTLED = { throttled: true };
 export function startLambda(scratch: string, describe, { accountLimit = 1000 } = {}) {
   const idle = new Map();
   const processes = new Set();
-  const underWay = new Set();
+  const underWay = new Map();
   const invocations = [];
   const logs: string[] = [];
   let faults = [];
@@ -83,13 +83,14 @@ export function startLambda(scratch: string, describe, { accountLimit = 1000 } =
   async function invoke(name: string, event) {
     const fault = faults.find(({ when, times }) => times > 0 && when(name, event));
     if (fault) fault.times--;
-    const invocation = { name, event, alongside: underWay.size, outcome: undefined };
+    const beside = [...underWay.values()];
+    const invocation = { name, event, alongside: beside.length, beside, outcome: undefined };
     invocations.push(invocation);
     if (fault?.with === 'throttle' || underWay.size >= accountLimit) invocation.outcome = THROTTLED;
     else if (fault) invocation.outcome = { error: fault.with };
     else {
       const running = execute(name, event);
-      underWay.add(running);
+      underWay.set(running, event);
       invocation.outcome = await running.finally(() => underWay.delete(running));
     }
     return invocation.outcome;
@@ -97,13 +98,13 @@ export function startLambda(scratch: string, describe, { accountLimit = 1000 } =
 
   async function killAll() {
     await Promise.all([...processes].map((child) => child.kill('SIGKILL') && once(child, 'exit')));
-    await Promise.allSettled(underWay);
+    await Promise.allSettled(underWay.keys());
   }
 
   return {
     invoke,
     accountLimit,
-    /** Since the last `script`. `alongside` is how many others were running. */
+    /** Since the last `script`. `alongside` is how many others were running, and `beside` has their events. */
     invocations,
     /** Every line that any function has printed. */
     logs,

@@ -22,6 +22,16 @@ export async function startS3({ listPageSize = MAX_KEYS } = {}) {
     if (!refusal) return proceed();
     reply.status(refusal.status).type('application/xml').send(`<Error><Code>${refusal.code}</Code></Error>`);
   });
+  // fauxqs cannot copy into a part.
+  app.addHook('preHandler', ({ query, headers }, reply, proceed) => {
+    if (!query.uploadId || !headers['x-amz-copy-source']) return proceed();
+    const [bucket, ...key] = decodeURIComponent(headers['x-amz-copy-source']).split('/');
+    const [first, last] = headers['x-amz-copy-source-range'].match(/\d+/g).map(Number);
+    const { body } = store.buckets.get(bucket).get(key.join('/'));
+    if (last >= body.length) return void reply.status(400).send('<Error><Code>InvalidArgument</Code></Error>');
+    const etag = store.uploadPart(query.uploadId, Number(query.partNumber), body.subarray(first, last + 1));
+    reply.type('application/xml').send(`<CopyPartResult><ETag>${etag}</ETag></CopyPartResult>`);
+  });
   app.addHook('onSend', (request, reply, body, proceed) => {
     if (regions.has(request.params.bucket)) reply.header('x-amz-bucket-region', regions.get(request.params.bucket));
     const wantsEncodedKeys = request.query['encoding-type'] === 'url' && reply.statusCode === 200;

@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import validate from 'asl-validator';
 import { StateMachine } from 'aws-local-stepfunctions';
 import pMap from 'p-map';
@@ -21,10 +22,10 @@ export function statesError(name: string, cause = '', more = {}) {
  * Standard state machines on aws-local-stepfunctions, corrected where it differs from AWS: payloads have a limit, a
  * Distributed Map hides its children's errors and may run more than 40, and what is abandoned starts nothing more.
  *
- * `machines` maps an ARN to a definition. `runTask(machineArn, resource, input)` does a Task state's work. `onEnd`
- * gets each execution that ends. Retries wait for `pace` times what the definition says.
+ * `machines` maps an ARN to a definition. `runTask(machineArn, resource, input, signal)` does a Task state's work. `onEnd`
+ * gets each execution that ends. Retries wait for `pace` times what the definition says, and Wait states for `waitPace` times.
  */
-export function startStepFunctions(machines: Map<string, object>, { runTask, onEnd, pace }) {
+export function startStepFunctions(machines: Map<string, object>, { runTask, onEnd, pace, waitPace = pace }) {
   for (const definition of machines.values()) {
     const { isValid, errorsText } = validate(definition);
     if (!isValid) throw new Error(errorsText('\n'));
@@ -49,7 +50,13 @@ export function startStepFunctions(machines: Map<string, object>, { runTask, onE
     const entries = Object.entries(definition.States).map(([name, state]) => {
       const { Branches, ItemProcessor, ItemsPath, ItemSelector, MaxConcurrency, MaxConcurrencyPath, ...rest } = state;
       if (state.Type === 'Task') {
-        handlers[name] = guarded((value) => runTask(execution.stateMachineArn, state.Resource, value));
+        handlers[name] = guarded((value) => runTask(execution.stateMachineArn, state.Resource, value, signal));
+      } else if (state.Type === 'Wait') {
+        handlers[name] = guarded(async (value) => {
+          const seconds = await evaluate({ Type: 'Pass', InputPath: state.SecondsPath }, value);
+          if (!Number.isInteger(seconds) || seconds < 0) throw statesError('States.Runtime', `${seconds} seconds`);
+          return sleep(seconds * 1000 * waitPace, value, { ref: false });
+        });
       } else if (Branches) {
         handlers[name] = guarded((value) =>
           nested(

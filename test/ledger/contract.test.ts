@@ -21,6 +21,18 @@ describe.each(['disk', 'DynamoDB'])('the ledger on %s', (place) => {
     expect(await ledger.list(key.group)).toEqual([]);
   });
 
+  test('removes one item for every reader, and minds no absent one', async () => {
+    const kept = { ...key, name: 'kept' };
+    for (const each of [key, kept]) await ledger.put(each, 1, 'value', NEVER);
+    const reader = open();
+    await reader.get(key);
+    await ledger.remove(key);
+    await ledger.remove(key);
+    expect(await reader.get(key)).toBeUndefined();
+    expect((await reader.list(key.group)).map(({ name }) => name)).toEqual(['kept']);
+    expect(await reader.put(key, 2, 'late', NEVER)).toBe(false);
+  });
+
   test('accepts only the next version', async () => {
     const results = [];
     for (const version of [2, 1, 1, 3, 2, 2, 1]) results.push(await ledger.put(key, version, results.length, NEVER));

@@ -15,11 +15,13 @@ import { stackClient, TEST_TIMING } from './client.ts';
 export const STACK = 'Test';
 
 export interface BedOptions {
-  /** For the construct, or a function of the stack that gives them. Default concurrency: 2. */
+  /** For the construct, or a function of the stack that gives them. Default concurrency: 3, for two workers. */
   props?: MapReduceProps | ((stack: Stack) => MapReduceProps);
   /** Adds jobs, or anything else. `folder` lasts as long as the bed. */
   extend?(parts: { stack: Stack; engine: MapReduce; bucket: Bucket; folder: string }): void;
   accountLimit?: number;
+  /** The share of its time that a Wait state takes. Default: a tenth. */
+  waitPace?: number;
   timing?: Partial<typeof TEST_TIMING>;
 }
 
@@ -27,13 +29,13 @@ export interface BedOptions {
  * Synthesizes a stack that may read `in/` and write `out/` of a data bucket, and runs it on emulators: the real
  * definition, bundles and policies. It gives the parts of `startCloud` and the methods of `stackClient`.
  */
-export async function startBed({ props = {}, extend, accountLimit, timing }: BedOptions = {}) {
+export async function startBed({ props = {}, extend, accountLimit, waitPace, timing }: BedOptions = {}) {
   const folder = realpathSync(mkdtempSync(path.join(tmpdir(), 'windrow-stack-')));
   const app = new App({ outdir: folder });
   const stack = new Stack(app, STACK);
   const bucket = new Bucket(stack, 'Data');
   const engine = new MapReduce(stack, 'Engine', {
-    concurrency: 2,
+    concurrency: 3,
     inputs: [{ bucket, prefix: 'in' }],
     outputs: [{ bucket, prefix: 'out' }],
     ...(typeof props === 'function' ? props(stack) : props),
@@ -43,7 +45,7 @@ export async function startBed({ props = {}, extend, accountLimit, timing }: Bed
   app.synth();
 
   const environment = { WINDROW_TIMING: JSON.stringify({ ...TEST_TIMING, ...timing }) };
-  const cloud = await startCloud(folder, STACK, { accountLimit, environment });
+  const cloud = await startCloud(folder, STACK, { accountLimit, waitPace, environment });
   const named = (type: string, start: string) => cloud.stack.ofType(type).find(({ id }) => id.startsWith(start)).name;
   const client = stackClient(cloud.endpoint, STACK, named('S3::Bucket', 'Data'));
   const runner = await openStack(STACK);
@@ -73,8 +75,10 @@ export async function startBed({ props = {}, extend, accountLimit, timing }: Bed
     /** The detail of each event that a run has published. */
     finishes: (runId: string) =>
       cloud.bus.events
-        .filter(({ source, detail }) => source === 'windrow' && detail.runId === runId)
+        .filter((event) => event['detail-type'] === 'Run Finished' && event.detail.runId === runId)
         .map(({ detail }) => detail),
+    /** The environment in which the command acts as the role whose logical id starts so. */
+    as: (role: string) => ({ AWS_ACCESS_KEY_ID: named('IAM::Role', role) }),
     async close() {
       await cloud.close();
       rmSync(folder, { recursive: true, force: true });

@@ -5,7 +5,15 @@ import { tempFolder } from '../support/folders.ts';
 import { jobSource } from '../support/jobs.ts';
 
 /** Quick enough for a test to see a silent attempt replaced, and slow enough for a busy machine. */
-export const TEST_TIMING = { heartbeat: 250, silence: 6000, poll: 100, backoff: 100, lag: 1500, idle: 8000 };
+export const TEST_TIMING = {
+  heartbeat: 250,
+  silence: 6000,
+  poll: 100,
+  backoff: 100,
+  lag: 1500,
+  idle: 8000,
+  longestWait: 1000,
+};
 
 /** The path of a new file that holds a job, from its definition or its source. */
 export function jobFile(job) {

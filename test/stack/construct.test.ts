@@ -2,12 +2,16 @@ import path from 'node:path';
 import { App, Duration, Size, Stack } from 'aws-cdk-lib';
 import { Template } from 'aws-cdk-lib/assertions';
 import { Vpc } from 'aws-cdk-lib/aws-ec2';
+import { Schedule } from 'aws-cdk-lib/aws-events';
+import { AccountRootPrincipal, Role } from 'aws-cdk-lib/aws-iam';
 import { Key } from 'aws-cdk-lib/aws-kms';
+import { Architecture } from 'aws-cdk-lib/aws-lambda';
 import { Bucket, EventType } from 'aws-cdk-lib/aws-s3';
 import { SqsDestination } from 'aws-cdk-lib/aws-s3-notifications';
 import { Queue } from 'aws-cdk-lib/aws-sqs';
 import { AwsSolutionsChecks } from 'cdk-nag';
 import { describe, expect, test } from 'vitest';
+import { duckDbAdvice } from '../../cdk/duckdb-layer.ts';
 import { exampleStack } from '../../cdk/example/stack.ts';
 import { MapReduce } from '../../cdk/index.ts';
 import { LONGEST_RUN } from '../../cdk/limits.ts';
@@ -97,6 +101,8 @@ test('workers reach their folders and their task records, and no more', () => {
     list('private/'),
     list(undefined),
     put('run/a'),
+    put('steps/a'),
+    put('outcomes/a'),
   ]).not.toContain(true);
 });
 
@@ -123,7 +129,7 @@ test('encrypted inputs can be read, and encrypted outputs written', () => {
 test('options reach both worker functions', () => {
   const stack = new Stack(newApp(), 'Test');
   const sizes = { memory: Size.gibibytes(3), disk: Size.gibibytes(1), timeout: Duration.minutes(2) };
-  new MapReduce(stack, 'Engine', { ...sizes, vpc: new Vpc(stack, 'Network'), logRetention: 7, alarm: false });
+  new MapReduce(stack, 'Engine', { ...sizes, vpc: new Vpc(stack, 'Network'), logRetention: 7 });
   const { find, ofType } = synthesize(stack);
   for (const id of ['EngineMap', 'EngineReduce']) {
     const { properties, name } = find('Lambda::Function', id);
@@ -140,6 +146,40 @@ test('options reach both worker functions', () => {
   }
   expect(find('Logs::LogGroup', '').properties.RetentionInDays).toBe(7);
   expect(ofType('CloudWatch::Alarm')).toEqual([]);
+});
+
+const flowOf = (steps) => jobFile(`import { defineWorkflow } from 'windrow'; export default defineWorkflow()${steps};`);
+
+test("a workflow's queries reach their work group, database and the stack's folders, and no more", () => {
+  const { stack, bucket, engine } = newEngine();
+  const entry = flowOf(`.workflow('inner', { workflow: defineWorkflow().athena('a', { query: 'SELECT 1' }) })`);
+  engine.allowInput({ bucket, prefix: 'before' });
+  engine.addWorkflow('Flow', { entry, output: { bucket, prefix: 'out' }, athena: { databases: ['web'] } });
+  const { find, may, ofType } = synthesize(stack);
+  const [data, account] = [find('S3::Bucket', 'Data').arn, 'us-east-1:123456789012'];
+  const rights = (action, ...resources) => resources.map((resource) => may('EngineAthena', action, resource));
+  for (const pair of [
+    rights(
+      'athena:StopQueryExecution',
+      ...['primary', 'other'].map((name) => `arn:aws:athena:${account}:workgroup/${name}`),
+    ),
+    rights('glue:GetTable', ...['web', 'default'].map((name) => `arn:aws:glue:${account}:table/${name}/t`)),
+    rights('s3:GetObject', `${data}/before/a`, `${data}/private/a`),
+    rights('s3:PutObject', `${data}/out/a`, `${data}/before/a`),
+  ])
+    expect(pair).toEqual([true, false]);
+  expect(ofType('Lambda::LayerVersion')).toEqual([]);
+  const { violations } = new AwsSolutionsChecks().validateScope(engine);
+  expect(violations.map(({ ruleName }) => ruleName)).toEqual([]);
+});
+
+test('a role that may call back can change nothing else', () => {
+  const { stack, engine } = newEngine();
+  engine.grantCallback(new Role(stack, 'Outsider', { assumedBy: new AccountRootPrincipal() }));
+  const { find, may } = synthesize(stack);
+  const put = (group) =>
+    may('Outsider', 'dynamodb:PutItem', find('DynamoDB::Table', '').arn, { 'dynamodb:LeadingKeys': group });
+  expect(['outcomes/a', 'steps/a', 'run/a'].map(put)).toEqual([true, false, false]);
 });
 
 test('a bucket keeps its other notifications, whether it is new or imported', () => {
@@ -176,6 +216,19 @@ describe('synth refuses', () => {
     expect(add({ entry: job('params: { day: {} }') })).toThrow('"day" is missing');
     expect(add({ entry: job('sideInputs: { tags: w.sideInput(w.readers.text()) }') })).toThrow('the input "tags"');
     expect(add({ splitSize: 'huge' })).toThrow('is not a size');
+    expect(add({ entry: 'examples/join.ts' })).toThrow('one of: rankings, visits');
+    expect(add({ schedule: Schedule.rate(Duration.days(1)) })).toThrow('Give it an "input"');
+    expect(add({ entry: flowOf(`.call('a', { run() {} })`) })).toThrow('Use addWorkflow');
+  });
+
+  const uninstalled = [Architecture.ARM_64, Architecture.X86_64].find(duckDbAdvice);
+  test.skipIf(!uninstalled)("a sql step without the workers' build of DuckDB, unless a layer is to bring it", () => {
+    const add = (props) => () => {
+      const { engine, bucket } = newEngine({ architecture: uninstalled, ...props });
+      engine.addWorkflow('Flow', { entry: flowOf(`.sql('a', { query: 'SELECT 1' })`), output: { bucket } });
+    };
+    expect(add({})).toThrow(/npm install --no-save --force @duckdb\/node-bindings-linux-\w+@\d/);
+    expect(add({ sql: false })).not.toThrow();
   });
 
   test('what it cannot honour', () => {

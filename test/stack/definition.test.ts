@@ -4,8 +4,9 @@ import { LONGEST_RUN } from '../../cdk/limits.ts';
 import { runDefinition } from '../../cdk/run-definition.ts';
 import { CLOUD_TIMING } from '../../shared/engine.ts';
 import { MAX_TASKS } from '../../shared/plan/splits.ts';
+import { MOST_PAUSES, timeLeft } from '../../shared/run/cloud/tenure.ts';
 import { planLanes } from '../../shared/run/lanes.ts';
-import { KB, MINUTE } from '../../shared/units.ts';
+import { HOUR, KB, MINUTE } from '../../shared/units.ts';
 import { startStepFunctions } from '../emulators/step-functions.ts';
 
 const HISTORY_LIMIT = 25_000;
@@ -26,9 +27,16 @@ test('a lane stays within the history limit, even if every task uses every retry
   expect(longest * perTask + 20).toBeLessThan(HISTORY_LIMIT);
 });
 
-test('watching the longest run leaves room in its history for a hundred rounds', () => {
+test('watching the longest run leaves room in its history for a hundred rounds, after its wait in the queue', () => {
   const watches = LONGEST_RUN / (MINUTE - CLOUD_TIMING.silence / 2);
-  expect(watches * (EVENTS.task + EVENTS.otherState) + 100 * 30).toBeLessThan(HISTORY_LIMIT);
+  const waiting = MOST_PAUSES * (EVENTS.task + 2 * EVENTS.otherState);
+  expect(waiting + watches * (EVENTS.task + EVENTS.otherState) + 100 * 30).toBeLessThan(HISTORY_LIMIT);
+});
+
+test('an execution that waits hands over well before its timeout', () => {
+  const tenure = { since: 0, pauses: 0, checkedAt: 0 };
+  expect(timeLeft(tenure, 4 * MINUTE, 0)).toBe(MINUTE);
+  expect([HOUR - 1, HOUR + 1].map((now) => timeLeft(tenure, LONGEST_RUN, now))).toEqual([1, 0]);
 });
 
 test('the largest round fits in a payload, with the longest error beside it', () => {

@@ -2,6 +2,8 @@ import { randomBytes } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { beforeEach, describe, expect, test } from 'vitest';
 import { openStorage } from '../../shared/storage/routed.ts';
+import { S3Connection } from '../../shared/storage/s3-connection.ts';
+import { copyObject } from '../../shared/storage/s3-copy.ts';
 import { ObjectChanged, ObjectMissing } from '../../shared/storage/storage.ts';
 import { tempFolder } from '../support/folders.ts';
 import { listed, localFile, MEBIBYTE, namesIn, useS3 } from './helpers.ts';
@@ -41,6 +43,13 @@ describe.each(['disk', 'S3'])('storage on %s', (place) => {
     expect(await text('a/b/file', { start: 3, end: 7 })).toBe('3456');
     expect(await text('a/b/file', { start: 0, end: 10 })).toBe('0123456789');
     expect(await text('a/b/file', { start: 4, end: 4 })).toBe('');
+  });
+
+  test.each(['plain', 'a b+c%20é?'])('moves the file %s, and a repeat changes nothing', async (name) => {
+    await write(`from/${name}`, 'content');
+    for (const _time of [1, 2]) await storage.move(`${root}/from/${name}`, `${root}/to/deep/${name}`);
+    expect(await namesIn(storage, root)).toEqual([`to/deep/${name}`]);
+    expect(await text(`to/deep/${name}`)).toBe('content');
   });
 
   test('an absent file, a folder and a range past the end are missing', async () => {
@@ -184,6 +193,19 @@ describe.each(['disk', 'S3'])('storage on %s', (place) => {
     await expect(storage.completeUpload(upload)).rejects.toThrow(ObjectMissing);
     expect(await text('out/part')).toBe('not mine');
   });
+});
+
+test('a large object is copied in parts', async () => {
+  const { root, openUploads } = await newBucket();
+  const storage = openStorage();
+  const bytes = randomBytes(11 * MEBIBYTE);
+  await storage.write(`${root}/from`, bytes);
+  await copyObject(new S3Connection({}), await storage.head(`${root}/from`), `${root}/to`, {
+    whole: 0,
+    part: 5 * MEBIBYTE,
+  });
+  expect((await storage.read(`${root}/to`)).equals(bytes)).toBe(true);
+  expect([(await storage.head(`${root}/to`)).version, openUploads()]).toEqual([expect.stringMatching(/-3"?$/), []]);
 });
 
 test('one call can remove files from disk and from several buckets', async () => {

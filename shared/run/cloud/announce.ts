@@ -13,7 +13,9 @@ const MOST_COUNTER_BYTES = 100_000;
 export async function announceEnd(engine: Engine, bus: EventBus, stack: string, ref: RunRef): Promise<void> {
   const run = await readRun(engine.ledger, ref.runId);
   const marker = { group: `run/${ref.runId}`, name: `announced-${ref.epoch}` };
-  if (run.epoch !== ref.epoch || run.status === 'running' || (await engine.ledger.get(marker))) return;
+  if (run.epoch !== ref.epoch || run.status === 'running' || run.status === 'suspended') return;
+  // A step's run is told of by its step's events. Whether its failure matters is for the workflow to say.
+  if (run.parent || (await engine.ledger.get(marker))) return;
 
   const { runId, job, status, inputs, output, milliseconds, counters, stats, error } = await reportRun(engine, run);
   const summary = { stack, runId, job, status, inputs, output, milliseconds, stats, error };

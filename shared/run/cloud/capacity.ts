@@ -6,13 +6,17 @@ import type { StackInfo } from './settings.ts';
 
 /** The Lambda runtime and the supervisor, with the parts that it is uploading. */
 const SUPERVISOR_MEMORY = 256 * MB;
-/** Invocations left for the watcher, and for a trigger or the end of another run. */
-const SPARE_CONCURRENCY = 2;
+/** What is left of the account's limit for triggers, planning and the looks of runs that wait. */
+const SPARE = { least: 2, share: 0.02 };
+/** One worker and its watcher. */
+export const LEAST_BUDGET = 2;
 
-export function stackCapacity(info: StackInfo, accountLimit = Infinity): Capacity {
-  const { concurrency, memory, disk, timeLimit, region } = info;
-  const workers = Math.max(1, Math.min(concurrency, accountLimit - SPARE_CONCURRENCY));
-  return { place: 'cloud', workers, memory: memory - SUPERVISOR_MEMORY, billedMemory: memory, disk, timeLimit, region };
+export function stackCapacity(info: StackInfo, accountLimit?: number): Capacity {
+  const { concurrency, queueLimit, memory, disk, timeLimit, region } = info;
+  const usable = accountLimit ? accountLimit - Math.max(SPARE.least, Math.ceil(accountLimit * SPARE.share)) : Infinity;
+  const budget = Math.max(LEAST_BUDGET, Math.min(concurrency, usable));
+  const worker = { memory: memory - SUPERVISOR_MEMORY, billedMemory: memory, disk, timeLimit };
+  return { place: 'cloud', workers: budget - 1, budget, queueLimit, region, ...worker };
 }
 
 /** A run may ask for less than the stack has. More workers are not to be had, and more memory is refused. */

@@ -1,19 +1,25 @@
 import type { Context, EventBridgeEvent } from 'aws-lambda';
 import { EventBus } from '../../aws/event-bridge.ts';
 import { Lambdas } from '../../aws/lambda.ts';
-import type { ExecutionState } from '../../aws/step-functions.ts';
+import { type ExecutionState, HASTY, machineOf } from '../../aws/step-functions.ts';
 import type { Engine } from '../../engine.ts';
 import type { Failure } from '../../failure.ts';
-import type { RunRecord, RunRef } from '../../ledger/run-record.ts';
+import { findRun, type RunRecord, type RunRef, readRun } from '../../ledger/run-record.ts';
+import { RESUMABLE_FOR } from '../../ledger/update.ts';
 import { readPlan } from '../../plan/work-area.ts';
+import { runsInTheWay } from '../../queue/queue.ts';
 import type { AttemptCall } from '../../task/attempt.ts';
-import { MINUTE } from '../../units.ts';
+import { DAY, MINUTE, SECOND } from '../../units.ts';
 import { advanceRun } from '../advance.ts';
 import { planLanes } from '../lanes.ts';
-import { stopRun } from '../lifecycle.ts';
+import { isExpired, stopRun } from '../lifecycle.ts';
+import type { Pause } from '../next.ts';
 import { watchStage } from '../watch.ts';
 import { announceEnd } from './announce.ts';
+import { AthenaQueries } from './athena.ts';
 import { openCloudEngine } from './cloud-engine.ts';
+import { CloudPlatform } from './cloud-platform.ts';
+import { asRecorded, Drivers } from './drivers.ts';
 import { ensureRecorded, executionFailure, showCaught } from './executions.ts';
 import { log } from './log.ts';
 import {
@@ -25,11 +31,15 @@ import {
   runOfExecution,
   type Watched,
 } from './protocol.ts';
-import type { ControlSettings } from './settings.ts';
+import { ATHENA_VARIABLE, type ControlSettings } from './settings.ts';
+import { type Tenure, timeLeft } from './tenure.ts';
 
 type ExecutionEnded = EventBridgeEvent<string, ExecutionState & { name: string; executionArn: string }>;
 
 export type ControlEvent = ControlCall | ExecutionEnded;
+
+/** Only runs this near the front of the queue check often on those in their way. */
+const FRONT_OF_QUEUE = 10;
 
 /** The control function: all of a run but its tasks. It runs no user code. */
 export class Control {
@@ -37,10 +47,14 @@ export class Control {
   readonly #engine: Engine;
   readonly #lambdas = new Lambdas();
   readonly #bus = new EventBus();
+  readonly #queries?: AthenaQueries;
+  #drivers?: Drivers;
 
   constructor(settings: ControlSettings) {
     this.#settings = settings;
     this.#engine = openCloudEngine(settings);
+    const athena = process.env[ATHENA_VARIABLE];
+    if (athena) this.#queries = new AthenaQueries(athena);
   }
 
   async handle(event: ControlEvent, context: Context): Promise<Advanced | Watched | undefined> {
@@ -56,19 +70,65 @@ export class Control {
     return this.#fail(state, execution, { kind: 'service', message });
   }
 
-  async #advance({ runId, epoch, error }: RunState, execution: string, time: number): Promise<Advanced> {
+  async #advance(state: RunState, execution: string, time: number): Promise<Advanced> {
     const { stack } = this.#settings;
-    const ref = { runId, epoch };
-    const until = Date.now() + time;
+    const ref = { runId: state.runId, epoch: state.epoch };
+    const now = Date.now();
+    const last = state.tenure ?? { since: now, pauses: 0, checkedAt: now };
+    const isChecking = now - last.checkedAt >= 2 * this.#engine.timing.longestWait;
+    const tenure = { ...last, checkedAt: isChecking ? now : last.checkedAt };
+
     const run = await ensureRecorded(this.#engine, ref, { stack, execution });
-    const interruption = await this.#interruption(run, error);
-    const step = await advanceRun(this.#engine, ref, { until, interruption });
-    if (step.next === 'end') await announceEnd(this.#engine, this.#bus, stack, ref);
-    if (step.next !== 'round') return { ...ref, ...step };
+    const platform = this.#platform(execution, isChecking);
+    const interruption = await this.#interruption(run, state.error);
+    const step = await advanceRun(this.#engine, ref, { until: now + time, interruption, platform });
+    if (step.next === 'wait' || step.next === 'ask') return this.#pause(ref, step, tenure, execution, isChecking);
+    if (step.next === 'end') await this.#end(ref, execution);
+    if (step.next !== 'round') return { ...ref, ...step, tenure };
 
     const { next, round, tasks, workers } = step;
     log('round', { ...round, tasks: tasks.length, interruption });
     return { ...ref, next, round, worker: await this.#workerFor(round), ...planLanes(tasks, workers) };
+  }
+
+  async #pause(ref: RunRef, pause: Pause, tenure: Tenure, execution: string, isChecking: boolean): Promise<Advanced> {
+    const { ledger } = this.#engine;
+    const onward = { ...ref, tenure: { ...tenure, pauses: tenure.pauses + 1 } };
+    const run = await readRun(ledger, ref.runId);
+    if (run.epoch !== ref.epoch || !asRecorded(run).isDriven) return { ...onward, next: 'advance' };
+    if (run.status === 'running' && isExpired(run, Date.now())) {
+      const message = `It was still waiting after ${RESUMABLE_FOR / DAY} days, which is as long as its work is kept.`;
+      await stopRun(this.#engine, ref, { kind: 'limit', message });
+      return { ...onward, next: 'advance' };
+    }
+
+    const left = timeLeft(tenure, this.#settings.runTimeout, Date.now());
+    const ahead = run.queue?.ahead;
+    if (ahead !== undefined && (left === 0 || (isChecking && ahead < FRONT_OF_QUEUE))) {
+      // One whose execution died unannounced would hold its share, or its place, for ever.
+      for (const { runId } of await runsInTheWay(this.#engine, ref)) {
+        const other = await findRun(ledger, runId);
+        if (other) await this.#platform(execution, true).reconcile(other);
+      }
+    }
+    if (left === 0) {
+      await this.#driversOf(execution).handOver(run);
+      log('handed over', ref);
+      return { ...ref, next: 'end', status: 'running' };
+    }
+    if (pause.next === 'ask') return { ...onward, next: 'ask', worker: this.#settings.mapFunction };
+    return { ...onward, next: 'wait', seconds: Math.ceil(Math.min(pause.milliseconds, left) / SECOND) };
+  }
+
+  #platform(execution: string, isChecking: boolean): CloudPlatform {
+    const drivers = this.#driversOf(execution);
+    return new CloudPlatform({
+      stack: this.#settings.stack,
+      drivers,
+      bus: this.#bus,
+      queries: this.#queries,
+      isChecking,
+    });
   }
 
   /**
@@ -96,7 +156,20 @@ export class Control {
     const ref = { runId, epoch };
     await ensureRecorded(this.#engine, ref, { stack, execution });
     await stopRun(this.#engine, ref, failure);
-    await announceEnd(this.#engine, this.#bus, stack, ref);
+    await this.#end(ref, execution);
+  }
+
+  async #end(ref: RunRef, execution: string): Promise<void> {
+    const run = await readRun(this.#engine.ledger, ref.runId);
+    // A hand-over may have been cut off between opening the next epoch and starting its execution.
+    if (run.epoch > ref.epoch && asRecorded(run).isDriven) await this.#driversOf(execution).drive(run);
+    await announceEnd(this.#engine, this.#bus, this.#settings.stack, ref);
+  }
+
+  /** The state machine depends on this function, so the settings cannot name it. */
+  #driversOf(execution: string): Drivers {
+    this.#drivers ??= new Drivers(this.#engine, this.#settings.stack, machineOf(execution), HASTY);
+    return this.#drivers;
   }
 
   async #workerFor({ runId, stage }: { runId: string; stage: number }): Promise<string> {

@@ -3,7 +3,7 @@ import { Refusal } from '../../errors.ts';
 import { packageVersion } from '../../package.ts';
 import type { RunRequest } from '../../plan/plan.ts';
 import { isS3, isWithin, prefixOf } from '../../storage/urls.ts';
-import { INFO_OUTPUT, INPUT_OUTPUT, OUTPUT_OUTPUT, type StackInfo } from './settings.ts';
+import { INFO_OUTPUT, INPUT_OUTPUT, OUTPUT_OUTPUT, STARTER_OUTPUT, type StackInfo, type Starter } from './settings.ts';
 
 /** The `s3://` folders that a stack's functions may use. */
 export interface Grants {
@@ -11,7 +11,14 @@ export interface Grants {
   outputs: string[];
 }
 
-export async function findStack(name: string): Promise<{ info: StackInfo; grants: Grants }> {
+export interface FoundStack {
+  info: StackInfo;
+  grants: Grants;
+  /** The function of each deployed job and workflow, by name. */
+  starters: Map<string, string>;
+}
+
+export async function findStack(name: string): Promise<FoundStack> {
   const outputs = await readStackOutputs(name);
   if (!outputs[INFO_OUTPUT]) {
     throw new Refusal(`The stack ${name} has no MapReduce construct, or has not finished deploying. Deploy it first.`);
@@ -20,7 +27,12 @@ export async function findStack(name: string): Promise<{ info: StackInfo; grants
   checkVersions(info, packageVersion());
   const named = (start: string): string[] =>
     Object.entries(outputs).flatMap(([key, value]) => (key.startsWith(start) ? value : []));
-  return { info, grants: { inputs: named(INPUT_OUTPUT), outputs: named(OUTPUT_OUTPUT) } };
+  const starters = named(STARTER_OUTPUT).map((text): Starter => JSON.parse(text));
+  return {
+    info,
+    grants: { inputs: named(INPUT_OUTPUT), outputs: named(OUTPUT_OUTPUT) },
+    starters: new Map(starters.map((starter) => [starter.name, starter.function])),
+  };
 }
 
 /** A job's bundle calls the library that is deployed in the workers, so only patch releases may differ. */
@@ -32,7 +44,7 @@ function checkVersions({ stack, version }: StackInfo, own: string): void {
 }
 
 /** Says at once what IAM would say later and less clearly. */
-export function checkGranted(stack: string, grants: Grants, { inputs, output }: RunRequest): void {
+export function checkGranted(stack: string, grants: Grants, { job, inputs, output }: RunRequest): void {
   const check = (url: string, granted: string[], verb: string, method: string): void => {
     if (!isS3(url)) {
       throw new Refusal(`${url} is on this machine, which the stack ${stack} cannot reach. Give an s3:// url.`);
@@ -43,4 +55,6 @@ export function checkGranted(stack: string, grants: Grants, { inputs, output }: 
   };
   for (const url of Object.values(inputs).flat()) check(url, grants.inputs, 'read', 'allowInput');
   check(output, grants.outputs, 'write to', 'allowOutput');
+  // Steps read what earlier steps wrote.
+  if (job.description.steps) check(output, grants.inputs, "read the workflow's output,", 'allowInput');
 }

@@ -1,11 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type RunRecord, readRun } from '../../ledger/run-record.ts';
+import { readRun } from '../../ledger/run-record.ts';
 import { SECOND } from '../../units.ts';
-import { stopRun } from '../lifecycle.ts';
 import { type RunReport, reportRun } from '../report.ts';
 import type { FollowOptions } from '../runner.ts';
-import { executionFailure } from './executions.ts';
-import { executionName } from './protocol.ts';
+import { asRecorded } from './drivers.ts';
 import type { DeployedStack } from './stack.ts';
 
 /** DescribeExecution has a low rate limit, which the whole account shares. */
@@ -20,31 +18,10 @@ export async function followRun(stack: DeployedStack, runId: string, options: Fo
   const { signal, onProgress } = options;
   for (let polls = 1; ; polls++) {
     const seen = await readRun(engine.ledger, runId);
-    const { run, isDriven } = polls % POLLS_PER_CHECK === 0 ? await reconcile(stack, seen) : asRecorded(seen);
+    const { run, isDriven } = polls % POLLS_PER_CHECK === 0 ? await stack.drivers.reconcile(seen) : asRecorded(seen);
     if (!isDriven || signal?.aborted) return reportRun(engine, run);
     onProgress?.(await reportRun(engine, run));
     const reading = (run.stages[run.stage]?.tasks ?? 0) * MILLISECONDS_PER_TASK;
     await sleep(Math.min(Math.max(engine.timing.poll, reading), LONGEST_PAUSE), undefined, { signal }).catch(() => {});
   }
-}
-
-interface Standing {
-  run: RunRecord;
-  /** An execution is still running it, or cleaning up after it. */
-  isDriven: boolean;
-}
-
-function asRecorded(run: RunRecord): Standing {
-  return { run, isDriven: run.status === 'running' || run.phase === 'clean' };
-}
-
-/** Checks a record against its execution. The event that tells the stack of an execution's end is only best effort. */
-export async function reconcile(stack: DeployedStack, run: RunRecord): Promise<Standing> {
-  if (!asRecorded(run).isDriven) return asRecorded(run);
-  const execution = await stack.executions.describe(executionName(run));
-  // Either it is too new to be seen, or a command was closed between opening an epoch and starting its execution.
-  if (!execution) await stack.drive(run);
-  if (!execution || execution.status === 'RUNNING') return asRecorded(run);
-  const now = await stopRun(stack.engine, run, executionFailure(execution));
-  return now.epoch === run.epoch ? { run: now, isDriven: false } : asRecorded(now);
 }

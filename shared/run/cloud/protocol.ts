@@ -1,11 +1,11 @@
 // What passes between the state machine and the functions.
 
-import type { RunRef } from '../../ledger/run-record.ts';
+import type { RunRef, RunStatus } from '../../ledger/run-record.ts';
 import type { AttemptCall, AttemptOutcome } from '../../task/attempt.ts';
 import type { Verdict } from '../judge.ts';
 import type { Lanes } from '../lanes.ts';
-import type { Next } from '../next.ts';
 import type { Round } from '../watch.ts';
+import type { Tenure } from './tenure.ts';
 
 /** A worker throws these, since a retrier costs fewer transitions than a Choice after every task. */
 export const OUTCOME_ERRORS = {
@@ -18,8 +18,8 @@ export const EVENT_SOURCE = 'windrow';
 export const RUN_FINISHED = 'Run Finished';
 export const METRIC_NAMESPACE = 'Windrow';
 
-/** `probe` asks a worker to show that it could start an attempt of that run. */
-export type WorkerEvent = AttemptCall | { probe: string };
+/** `probe` asks a worker to show that it could start an attempt of that run, and `ask` to answer a workflow's questions. */
+export type WorkerEvent = AttemptCall | { probe: string } | { ask: RunRef };
 
 /** As a catcher gives it. */
 export interface CaughtError {
@@ -30,6 +30,7 @@ export interface CaughtError {
 /** An execution's input, and the part of its state that every step keeps. */
 export interface RunState extends RunRef {
   error?: CaughtError;
+  tenure?: Tenure;
 }
 
 export interface RoundState {
@@ -38,7 +39,15 @@ export interface RoundState {
   worker: string;
 }
 
-export type Advanced = RunRef & (({ next: 'round' } & RoundState & Lanes) | Exclude<Next, { next: 'round' }>);
+export type Advanced = RunState &
+  (
+    | ({ next: 'round' } & RoundState & Lanes)
+    | { next: 'advance' }
+    | { next: 'wait'; seconds: number }
+    | { next: 'ask'; worker: string }
+    /** With the status `running`, a later epoch has the run. */
+    | { next: 'end'; status: RunStatus }
+  );
 
 export interface Watched extends RoundState {
   verdict: Verdict;

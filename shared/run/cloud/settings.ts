@@ -6,8 +6,18 @@ import type { JobOptions } from '../../plan/options.ts';
 export const INFO_OUTPUT = 'WindrowStack';
 export const INPUT_OUTPUT = 'WindrowInput';
 export const OUTPUT_OUTPUT = 'WindrowOutput';
+/** Starts the name of each output that holds a `Starter`. */
+export const STARTER_OUTPUT = 'WindrowStarter';
+
+/** A deployed job or workflow, and the function that carries it. */
+export interface Starter {
+  name: string;
+  function: string;
+}
 
 export const SETTINGS_VARIABLE = 'WINDROW_SETTINGS';
+/** Gives the control function the state machine for Athena queries, if there is one. */
+export const ATHENA_VARIABLE = 'WINDROW_ATHENA';
 
 export interface WorkerSettings {
   stack: string;
@@ -19,6 +29,8 @@ export interface WorkerSettings {
 export interface ControlSettings extends WorkerSettings {
   mapFunction: string;
   reduceFunction: string;
+  /** Of one execution, in milliseconds. */
+  runTimeout: number;
 }
 
 /** All that it takes to start a run. */
@@ -28,21 +40,29 @@ export interface StackInfo extends WorkerSettings {
   region: string;
   machine: string;
   concurrency: number;
+  queueLimit: number;
   /** Of each worker function, in bytes and milliseconds. */
   memory: number;
   disk: number;
   timeLimit: number;
 }
 
-export interface TriggerSettings extends StackInfo {
-  /** Starts the id of each run. */
-  id: string;
+/** Which uploads start a run. */
+export interface UploadSettings {
   bucket: string;
   /** Empty, or with a closing slash. */
   prefix: string;
   suffix: string;
   on: 'object' | 'folder';
-  /** The job's other inputs, by name. */
+  /** The name of the input that the upload is. */
+  input: string;
+}
+
+export interface TriggerSettings extends StackInfo {
+  /** Starts the id of each run. */
+  id: string;
+  uploads?: UploadSettings;
+  /** The inputs that every run has, by name. */
   inputs: Record<string, string>;
   /** Each run writes to a folder below this. */
   output: string;

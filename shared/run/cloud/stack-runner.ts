@@ -4,54 +4,56 @@ import path from 'node:path';
 import { explainAwsError } from '../../aws/explain.ts';
 import type { Engine } from '../../engine.ts';
 import { messageOf } from '../../errors.ts';
-import type { Bundle } from '../../job/bundle.ts';
 import { type Driver, findRun, type RunRecord, readRun, resolveRunId } from '../../ledger/run-record.ts';
 import type { ResumeOptions } from '../../plan/options.ts';
 import type { RunRequest } from '../../plan/plan.ts';
 import { type Planned, planRun } from '../../plan/planner.ts';
 import { newRunId } from '../../plan/request.ts';
+import { refuseIfFull } from '../../queue/queue.ts';
 import { cancelRun, recordRun, resumeRun } from '../lifecycle.ts';
 import { loadJob } from '../local/load-job.ts';
 import { findModules, LocalWorkers } from '../local/workers.ts';
 import type { RunReport } from '../report.ts';
 import type { FollowOptions, Runner, StartOptions } from '../runner.ts';
+import { type ByHandOptions, requestByHand } from './by-hand.ts';
 import { fitOptions } from './capacity.ts';
-import { checkGranted, findStack, type Grants } from './find-stack.ts';
-import { followRun, reconcile } from './follow.ts';
-import { executionName } from './protocol.ts';
+import { checkGranted, type FoundStack, findStack } from './find-stack.ts';
+import { followRun } from './follow.ts';
 import { DeployedStack } from './stack.ts';
 
-export function openStack(name: string): Promise<Runner> {
+export function openStack(name: string): Promise<StackRunner> {
   return explained(async () => {
-    const { info, grants } = await findStack(name);
-    const stack = new DeployedStack(info);
+    const found = await findStack(name);
+    const stack = new DeployedStack(found.info);
     // Every command reads the ledger, so a missing permission is put into words here for them all.
     await findRun(stack.engine.ledger, '-');
-    return new StackRunner(stack, grants);
+    return new StackRunner(stack, found);
   });
 }
 
 /** Runs jobs on a deployed stack. Nothing that it starts depends on this process. */
-class StackRunner implements Runner {
+export class StackRunner implements Runner {
   readonly engine: Engine;
   readonly #stack: DeployedStack;
-  readonly #grants: Grants;
+  readonly #found: FoundStack;
 
-  constructor(stack: DeployedStack, grants: Grants) {
+  constructor(stack: DeployedStack, found: FoundStack) {
     this.engine = stack.engine;
     this.#stack = stack;
-    this.#grants = grants;
+    this.#found = found;
   }
 
   async run(file: string, options: StartOptions): Promise<RunReport> {
-    const { request, bundle } = await this.#load(file, options);
-    options.signal?.throwIfAborted();
-    const ref = await explained(() => this.#stack.submit(request, bundle.code));
-    return this.#whileRunning(ref.runId, async () => {
-      // The execution records it too. This spares waiting for a cold start before there is anything to show.
-      await recordRun(this.engine, request, this.#stack.driverOf(ref));
-      return followRun(this.#stack, ref.runId, options);
-    });
+    const { request, code } = await this.#load(file, options);
+    return this.#submit(request, code, options);
+  }
+
+  /** Starts the job or workflow that was deployed as `name`, and follows it to its end. */
+  async start(name: string, options: ByHandOptions & FollowOptions = {}): Promise<RunReport> {
+    const { info, grants, starters } = this.#found;
+    const { request, code } = await explained(() => requestByHand(this.#stack, starters, name, options));
+    checkGranted(info.stack, grants, request);
+    return this.#submit(request, code, options);
   }
 
   async plan(file: string, options: StartOptions): Promise<Planned> {
@@ -69,7 +71,7 @@ class StackRunner implements Runner {
     const run = await this.#takeOver(seen, (driver) => cancelRun(this.engine, seen, driver));
     // It would end by itself, but only after its lanes had invoked a worker for tasks that are still waiting.
     if (seen.status === 'running') {
-      await explained(() => this.#stack.executions.stop(executionName(seen), 'The run was cancelled.'));
+      await explained(() => this.#stack.drivers.stop(seen, 'The run was cancelled.'));
     }
     return followRun(this.#stack, run.runId);
   }
@@ -77,28 +79,39 @@ class StackRunner implements Runner {
   find(runId: string): Promise<RunRecord> {
     const { ledger } = this.engine;
     return explained(async () => {
-      const { run } = await reconcile(this.#stack, await readRun(ledger, await resolveRunId(ledger, runId)));
+      const { run } = await this.#stack.drivers.reconcile(await readRun(ledger, await resolveRunId(ledger, runId)));
       return run;
     });
   }
 
-  async #load(file: string, options: StartOptions): Promise<{ request: RunRequest; bundle: Bundle }> {
+  async #load(file: string, options: StartOptions): Promise<{ request: RunRequest; code: Uint8Array }> {
     const capacity = await this.#stack.capacity();
     const modules = findModules(file, options.external);
     const workers = new LocalWorkers(mkdtempSync(path.join(tmpdir(), 'windrow-')), modules);
     try {
       const loaded = await loadJob(newRunId(), file, fitOptions(options, capacity), capacity, workers.at(0));
-      checkGranted(this.#stack.info.stack, this.#grants, loaded.request);
-      return loaded;
+      checkGranted(this.#stack.info.stack, this.#found.grants, loaded.request);
+      return { request: loaded.request, code: loaded.bundle.code };
     } finally {
       await workers.close();
     }
   }
 
+  async #submit(request: RunRequest, code: Uint8Array, options: FollowOptions): Promise<RunReport> {
+    await explained(() => refuseIfFull(this.engine, request.capacity.queueLimit));
+    options.signal?.throwIfAborted();
+    const ref = await explained(() => this.#stack.submit(request, code));
+    return this.#whileRunning(ref.runId, async () => {
+      // The execution records it too. This spares waiting for a cold start before there is anything to show.
+      await recordRun(this.engine, request, this.#stack.drivers.driverOf(ref));
+      return followRun(this.#stack, ref.runId, options);
+    });
+  }
+
   #takeOver({ runId, epoch }: RunRecord, openEpoch: (driver: Driver) => Promise<RunRecord>): Promise<RunRecord> {
     return explained(async () => {
-      const run = await openEpoch(this.#stack.driverOf({ runId, epoch: epoch + 1 }));
-      if (run.phase !== 'over') await this.#stack.drive(run);
+      const run = await openEpoch(this.#stack.drivers.driverOf({ runId, epoch: epoch + 1 }));
+      if (run.phase !== 'over') await this.#stack.drivers.drive(run);
       return run;
     });
   }

@@ -1,16 +1,16 @@
 import { readFileSync } from 'node:fs';
 import path from 'node:path';
 import { hashOf } from '../../hash.ts';
-import { MAIN_INPUT } from '../../job/program.ts';
 import { findRun } from '../../ledger/run-record.ts';
 import { SUCCESS } from '../../plan/output.ts';
 import type { RunRequest } from '../../plan/plan.ts';
 import { buildRequest } from '../../plan/request.ts';
+import { bundleUrl } from '../../plan/work-area.ts';
 import type { Storage } from '../../storage/storage.ts';
 import { joinUrl } from '../../storage/urls.ts';
 import { fitOptions } from './capacity.ts';
 import { log } from './log.ts';
-import { BUNDLE_FILE, JOB_FILE, type TriggeredOptions, type TriggerSettings } from './settings.ts';
+import { BUNDLE_FILE, JOB_FILE, type TriggeredOptions, type TriggerSettings, type UploadSettings } from './settings.ts';
 import { DeployedStack } from './stack.ts';
 
 /** The part of S3's `Object Created` event that is used. */
@@ -18,37 +18,89 @@ export interface Upload {
   detail: { object: { key: string; etag?: string; sequencer?: string; 'version-id'?: string } };
 }
 
+/** The part of a schedule's event that is used. */
+export interface Tick {
+  'detail-type': typeof SCHEDULED;
+  time: string;
+}
+
+/** From `windrow start`: store the bundle for that run, and say what was deployed. */
+export interface Fetch {
+  fetchFor: string;
+}
+
+export type Fetched = DeployedJob & Pick<TriggerSettings, 'inputs' | 'output'>;
+
 /** What synth learned of a job. */
 export interface DeployedJob {
   job: RunRequest['job'];
   options: TriggeredOptions;
+  external?: string[];
 }
+
+const SCHEDULED = 'Scheduled Event';
 
 /** An S3 key has 1,024 bytes, and the output's prefix, the run's id and a part's name need some. */
 const LONGEST_MIRRORED_NAME = 512;
 
-/** The handler of one job's trigger function. `folder` holds the job. What it throws ends in the dead-letter queue. */
-export function triggerHandler(settings: TriggerSettings, folder: string): (event: Upload) => Promise<void> {
+/** What sets one run apart from the others of its job. */
+interface Occasion {
+  inputs: Record<string, string>;
+  /** Between the job's output and the run's own folder. */
+  folders: string[];
+}
+
+/**
+ * The handler of the function that carries one job or workflow, which is in `folder`. It never refuses a run for
+ * want of room, since the run waits in the queue. What it throws ends in the dead-letter queue.
+ */
+export function triggerHandler(
+  settings: TriggerSettings,
+  folder: string,
+): (event: Upload | Tick | Fetch) => Promise<Fetched | undefined> {
   const stack = new DeployedStack(settings);
-  const { job, options }: DeployedJob = JSON.parse(readFileSync(path.join(folder, JOB_FILE), 'utf8'));
+  const { storage, ledger, home } = stack.engine;
+  const deployed: DeployedJob = JSON.parse(readFileSync(path.join(folder, JOB_FILE), 'utf8'));
+  const { job, options } = deployed;
   const code = readFileSync(path.join(folder, BUNDLE_FILE));
 
-  return async ({ detail: { object } }) => {
-    const keys = readingsOf(object.key).filter((key) => fires(settings, key));
-    if (keys.length === 0) return;
-    // Every copy of an event gives the same id, and every upload another.
-    const identity = [settings.bucket, object.key, object.sequencer, object.etag, object['version-id']];
+  /** Every copy of an event has the same `identity`, and so gives the same run. */
+  async function startOnce(identity: unknown[], findOccasion: () => Promise<Occasion>): Promise<undefined> {
     const runId = `${settings.id}-${hashOf(JSON.stringify([settings.output, identity])).slice(0, 16)}`;
-    if (await findRun(stack.engine.ledger, runId)) return log('duplicate', { runId, key: object.key });
-
-    const key = await findKey(stack.engine.storage, settings.bucket, keys, object.etag);
-    const source = settings.on === 'folder' ? key.slice(0, -SUCCESS.length) : key;
-    const input = { ...settings.inputs, [MAIN_INPUT]: `s3://${settings.bucket}/${source}` };
-    const output = joinUrl(settings.output, ...mirror(source.slice(settings.prefix.length)), runId);
+    if (await findRun(ledger, runId)) return void log('duplicate', { runId });
+    const { inputs, folders } = await findOccasion();
+    const input = { ...settings.inputs, ...inputs };
+    const output = joinUrl(settings.output, ...folders, runId);
     const capacity = await stack.capacity();
     await stack.submit(buildRequest(runId, job, { ...fitOptions(options, capacity), input, output }, capacity), code);
-    log('triggered', { runId, key, output });
+    log('triggered', { runId, input, output });
+  }
+
+  async function onUpload(uploads: UploadSettings, { object }: Upload['detail']): Promise<undefined> {
+    const { bucket, prefix, on, input } = uploads;
+    const keys = readingsOf(object.key).filter((key) => fires(uploads, key));
+    if (keys.length === 0) return;
+    return startOnce([bucket, object.key, object.sequencer, object.etag, object['version-id']], async () => {
+      const key = await findKey(storage, bucket, keys, object.etag);
+      const source = on === 'folder' ? key.slice(0, -SUCCESS.length) : key;
+      return { inputs: { [input]: `s3://${bucket}/${source}` }, folders: mirror(source.slice(prefix.length)) };
+    });
+  }
+
+  return async (event) => {
+    if ('fetchFor' in event) {
+      await storage.write(bundleUrl(home, { runId: event.fetchFor, job }), code);
+      return { ...deployed, inputs: settings.inputs, output: settings.output };
+    }
+    if (!isTick(event)) return settings.uploads && onUpload(settings.uploads, event.detail);
+    // A schedule ticks at most once a minute, and may send one tick as several events.
+    const minute = `${new Date(event.time).toISOString().slice(0, 16).replace(':', '')}Z`;
+    return startOnce([minute], async () => ({ inputs: {}, folders: [minute] }));
   };
+}
+
+function isTick(event: Upload | Tick): event is Tick {
+  return 'detail-type' in event && event['detail-type'] === SCHEDULED;
 }
 
 /** AWS does not say whether EventBridge encodes keys as S3's own notifications do, so both readings are tried. */
@@ -61,7 +113,7 @@ function readingsOf(key: string): string[] {
 }
 
 /** Names that a run would pass over within a folder start no run either. */
-function fires({ prefix, suffix, on }: TriggerSettings, key: string): boolean {
+function fires({ prefix, suffix, on }: UploadSettings, key: string): boolean {
   if (!key.startsWith(prefix)) return false;
   const names = key.slice(prefix.length).split('/');
   if (on === 'folder' && names.pop() !== SUCCESS) return false;

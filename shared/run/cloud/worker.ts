@@ -10,6 +10,7 @@ import { updateTask } from '../../ledger/tasks.ts';
 import { runAttempt } from '../../task/attempt.ts';
 import { ChildWorker } from '../../task/child-worker.ts';
 import type { Stream } from '../../task/worker.ts';
+import { answerQuestions } from '../../workflow/drive/ask.ts';
 import { openCloudEngine } from './cloud-engine.ts';
 import { log } from './log.ts';
 import { OUTCOME_ERRORS, type WorkerEvent } from './protocol.ts';
@@ -31,10 +32,16 @@ export function workerHandler(
 
   return async (event, context) => {
     if ('probe' in event) return probe(engine, event.probe);
-    const { runId, epoch, stage, task, backup } = event;
-    const call = { runId, epoch, stage, task, backup };
     const deadline = Date.now() + context.getRemainingTimeInMillis();
     wipeDisk(worker.scratch);
+    if ('ask' in event) {
+      const print = (name: string, stream: Stream, text: string): void =>
+        log('print', { ...event.ask, name, stream, text });
+      await answerQuestions(engine, worker, event.ask, { deadline, print });
+      return 'done';
+    }
+    const { runId, epoch, stage, task, backup } = event;
+    const call = { runId, epoch, stage, task, backup };
     const print = (name: string, stream: Stream, text: string): void => log('print', { ...call, name, stream, text });
     const outcome = await runAttempt(engine, worker, call, { deadline, print });
     log('attempt', { ...call, outcome, requestId: context.awsRequestId });

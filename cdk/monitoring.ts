@@ -1,0 +1,33 @@
+import { Stack } from 'aws-cdk-lib';
+import { type Alarm, Metric, type MetricOptions, TreatMissingData } from 'aws-cdk-lib/aws-cloudwatch';
+import { Rule, type RuleProps } from 'aws-cdk-lib/aws-events';
+import type { Construct } from 'constructs';
+import { EVENT_SOURCE, METRIC_NAMESPACE } from '../shared/run/cloud/protocol.ts';
+
+export type MetricName = 'RunsSucceeded' | 'RunsFailed' | 'RunTime';
+export type EventRuleProps = Omit<RuleProps, 'eventPattern'>;
+
+export function runMetric(scope: Construct, name: MetricName, options: MetricOptions = {}): Metric {
+  return new Metric({
+    namespace: METRIC_NAMESPACE,
+    metricName: name,
+    dimensionsMap: { stack: Stack.of(scope).stackName },
+    statistic: name === 'RunTime' ? 'Average' : 'Sum',
+    ...options,
+  });
+}
+
+export function failedRunsAlarm(scope: Construct): Alarm {
+  return runMetric(scope, 'RunsFailed').createAlarm(scope, 'FailedRuns', {
+    alarmDescription: `A run failed. See which: windrow list --stack ${Stack.of(scope).stackName}`,
+    threshold: 1,
+    evaluationPeriods: 1,
+    treatMissingData: TreatMissingData.NOT_BREACHING,
+  });
+}
+
+/** Matches this stack's events of one type. */
+export function eventRule(scope: Construct, id: string, type: string, props: EventRuleProps): Rule {
+  const detail = { stack: [Stack.of(scope).stackName] };
+  return new Rule(scope, id, { ...props, eventPattern: { source: [EVENT_SOURCE], detailType: [type], detail } });
+}

@@ -1,0 +1,31 @@
+import { randomUUID } from 'node:crypto';
+import { Architecture } from 'aws-cdk-lib/aws-lambda';
+import { describe } from 'vitest';
+import { STACK, useBed } from '../stack/bed.ts';
+import { TEST_TIMING } from '../stack/client.ts';
+import { workflowSuite } from './suite.ts';
+
+// The layer holds DuckDB for Linux, and the emulated workers run on this machine.
+describe.skipIf(process.platform !== 'linux')('on a stack', () => {
+  const architecture = process.arch === 'arm64' ? Architecture.ARM_64 : Architecture.X86_64;
+  const bed = useBed({
+    props: { concurrency: 6, sql: true, architecture },
+    extend: ({ engine, bucket }) => engine.allowInput({ bucket, prefix: 'out' }),
+    waitPace: 0.2,
+  });
+
+  workflowSuite(() => {
+    const root = bed.url(`out/${randomUUID()}`);
+    return {
+      flags: ['--stack', STACK],
+      env: { AWS_ENDPOINT_URL: bed.endpoint, WINDROW_TIMING: JSON.stringify(TEST_TIMING), ...bed.as('Operator') },
+      url: (name) => `${root}/${name}`,
+      read: async (url) => (await bed.storage.head(url)) && String(await bed.storage.read(url)),
+      write: (url, text) => bed.storage.write(url, Buffer.from(text)),
+      events: (runId) =>
+        bed.bus.events
+          .filter(({ detail }) => detail.runId === runId && detail.step)
+          .map((event) => ({ type: event['detail-type'], ...event.detail })),
+    };
+  });
+});
