@@ -1,7 +1,7 @@
 import type { MapFacts } from '../job/description.ts';
 import { MB } from '../units.ts';
 import type { Split, SplitRow } from './plan.ts';
-import { bytesOf } from './splits.ts';
+import { bytesOf, isGzipped } from './splits.ts';
 
 const TYPICAL_RECORD_BYTES = 100;
 const WINDOWS_PER_TASK = 50;
@@ -18,7 +18,7 @@ export function sampleRows(rows: SplitRow[], node: MapFacts, partitions: number,
   const splits = rows.flatMap((row) => ('splits' in row ? row.splits : []));
   const bytes = bytesOf(splits);
   const keys = keysToSample(partitions);
-  const seekable = node.splittable && !node.surveyed && !splits.some(({ url }) => /\.gz$/i.test(url));
+  const seekable = node.splittable && !node.surveyed && !splits.some(isGzipped);
   if (!seekable || bytes <= SMALL_INPUT) {
     const chosen = spread(rows, Math.max(workers, 2 * partitions));
     const stride = Math.ceil((bytes * chosen.length) / rows.length / TYPICAL_RECORD_BYTES / keys) || 1;

@@ -19,12 +19,17 @@ const MOST_SEGMENTS = 4_000_000;
 /** A segment this large would be a part of a multipart upload anyway, so an object of its own costs nothing. */
 const LARGE_SEGMENT = 16 * MB;
 
+/** The share of a large stack's workers that a wave leaves free, so that backups can start before it ends. */
+const KEPT_FOR_BACKUPS = 0.015;
+
 export function sizeSplits(bytes: number, files: number, capacity: Capacity, chosen?: number): SplitSizing {
   const { leastSplit, mostSplit, fileCost } = SCALES[capacity.place];
   if (chosen !== undefined) return { size: chosen, exact: true, fileCost };
   const work = bytes + files * fileCost;
-  const size = Math.ceil(work / inWaves(work, Math.min(mostSplit, mostPerTask(capacity)), capacity.workers));
-  return { size: Math.max(size, leastSplit), exact: false, fileCost };
+  const tasks = inWaves(work, Math.min(mostSplit, mostPerTask(capacity)), capacity.workers);
+  const size = Math.max(Math.ceil(work / tasks), leastSplit);
+  // Local tasks are short, and any free worker takes the next, so a few more of them cost little.
+  return { size, exact: false, fileCost, tasks: capacity.place === 'cloud' ? tasks : undefined };
 }
 
 /** `bytes` is what the reducers are expected to read. */
@@ -73,5 +78,6 @@ function mostPerTask({ disk = Infinity, timeLimit = Infinity }: Capacity): numbe
 
 /** The fewest tasks of at most `most` bytes that keep every worker busy to the end. */
 function inWaves(bytes: number, most: number, workers: number): number {
-  return Math.max(1, Math.ceil(bytes / most / workers)) * workers;
+  const wave = workers - Math.floor(workers * KEPT_FOR_BACKUPS);
+  return Math.max(1, Math.ceil(bytes / most / wave)) * wave;
 }

@@ -11,6 +11,8 @@ export interface SplitSizing {
   exact: boolean;
   /** What opening a file costs, as bytes that could have been read in the same time. */
   fileCost: number;
+  /** The number of tasks that fills whole waves of workers, where one more would cost a wave. */
+  tasks?: number;
 }
 
 /** The splits of each map task. Tasks, and the splits within one, are in input order. */
@@ -18,7 +20,7 @@ export function cutSplits(files: StoredObject[], splittable: boolean, sizing: Sp
   const tasks: Split[][] = [];
   let packed = Infinity;
   for (const file of files) {
-    const count = splittable && !/\.gz$/i.test(file.url) ? Math.ceil(file.size / sizing.size) : 1;
+    const count = splittable && !isGzipped(file) ? Math.ceil(file.size / sizing.size) : 1;
     if (tasks.length + count > MAX_TASKS) {
       throw new Refusal(`That makes more than ${showCount(MAX_TASKS, 'map task')}. Choose a larger --split-size.`);
     }
@@ -41,6 +43,34 @@ export function cutSplits(files: StoredObject[], splittable: boolean, sizing: Sp
   }
   // Setup and teardown run even where there is nothing to read.
   return tasks.length > 0 ? tasks : [[]];
+}
+
+/**
+ * Pours files that can be cut anywhere into at most `tasks` even tasks, so that one may hold the end of a file and
+ * the start of the next. Cut file by file, 1,000 files for 990 workers would take two waves.
+ */
+export function pourSplits(files: StoredObject[], tasks: number, fileCost: number): Split[][] {
+  const filled = files.filter(({ size }) => size > 0);
+  const share = Math.ceil(filled.reduce((sum, { size }) => sum + size + fileCost, 0) / tasks);
+  const poured = Array.from({ length: tasks }, (): Split[] => []);
+  let before = 0;
+  for (const file of filled) {
+    before += fileCost;
+    for (let start = 0; start < file.size; ) {
+      // A sliver is not worth opening a file for, so it goes with its neighbour.
+      const task = Math.floor((before + Math.min(start + fileCost, file.size - 1)) / share);
+      const edge = (task + 1) * share - before;
+      const end = file.size - edge < fileCost ? file.size : edge;
+      poured[task].push(splitOf(file, start, end));
+      start = end;
+    }
+    before += file.size;
+  }
+  return poured.filter((splits) => splits.length > 0);
+}
+
+export function isGzipped({ url }: { url: string }): boolean {
+  return /\.gz$/i.test(url);
 }
 
 /** The splits to survey: all but the last of each file. Tells each later split which of them come before it. */

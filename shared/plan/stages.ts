@@ -3,7 +3,7 @@ import type { StoredObject } from '../storage/storage.ts';
 import type { RunRequest, SplitRow, Stage, StageInput, StageOutput } from './plan.ts';
 import { keysToSample, sampleRows } from './sampling.ts';
 import { chooseLayout, expectedShuffle, needsMerge, sizeMerge, sizeReducers, sizeSplits } from './sizing.ts';
-import { assignSurveys, bytesOf, cutSplits } from './splits.ts';
+import { assignSurveys, bytesOf, cutSplits, isGzipped, pourSplits } from './splits.ts';
 
 /** A stage whose output is not settled yet. `rows` are its tasks' splits, if it reads the job's input. */
 type Draft = Omit<Stage, 'output'> & { rows?: SplitRow[] };
@@ -28,7 +28,12 @@ export function layOutStages(request: RunRequest, files: Record<string, StoredOb
     }
     const inputs = files[facts.input];
     const bytes = inputs.reduce((sum, { size }) => sum + size, 0);
-    const tasks = cutSplits(inputs, facts.splittable, sizeSplits(bytes, inputs.length, capacity, request.splitSize));
+    const sizing = sizeSplits(bytes, inputs.length, capacity, request.splitSize);
+    let tasks = cutSplits(inputs, facts.splittable, sizing);
+    // Cutting a surveyed file costs a second reading of it, which is more than the wave that it would save.
+    const canPour = facts.splittable && !facts.surveyed && !inputs.some(isGzipped);
+    if (canPour && sizing.tasks && tasks.length > sizing.tasks)
+      tasks = pourSplits(inputs, sizing.tasks, sizing.fileCost);
     const surveyed = facts.surveyed ? assignSurveys(tasks) : [];
     const input: StageInput = { from: 'splits' };
     if (surveyed.length > 0) {

@@ -13,7 +13,7 @@ import { joinUrl } from '../storage/urls.ts';
 import type { Plan, RunRequest } from './plan.ts';
 import type { Planned } from './planner.ts';
 
-const WORK_PREFIXES = 64;
+export const WORK_PREFIXES = 64;
 
 export interface AttemptRef {
   runId: string;

@@ -3,6 +3,11 @@ import { type Attempt, attemptsIn, hasBudget, inScope, type Scope, type TaskReco
 const BACKUP_SHARE = 0.03;
 /** A task is behind once it has taken this many times what its peers would have. */
 const SLOWNESS = 2;
+/** The same, once so few are left that each can have a backup. A large stage would otherwise idle for a task's length. */
+const SLOWNESS_OF_LAST_FEW = 1.2;
+
+/** With fewer attempts running than this, their progress says too little about what is usual. */
+const CROWD = 100;
 
 export function backupCap(tasks: number): number {
   return Math.max(1, Math.floor(tasks * BACKUP_SHARE));
@@ -11,22 +16,26 @@ export function backupCap(tasks: number): number {
 /**
  * The tasks that should get a backup, furthest behind first. A task is measured against what its finished peers
  * would need for as many bytes, so one that is merely larger is left alone. So is one that will finish before a
- * backup could.
+ * backup could, unless it is among the last few: progress does not show the sort and the upload still to come.
  */
 export function chooseBackups(tasks: TaskRecord[], scope: Scope, now: number, leastLag: number): number[] {
   const allowed = backupCap(tasks.length) - tasks.filter(({ backupClaim }) => inScope(backupClaim, scope)).length;
   const peers = tasks.flatMap(({ attempts }) => attempts.filter(({ state }) => state === 'committed'));
-  if (allowed <= 0 || peers.length === 0) return [];
+  if (allowed <= 0) return [];
+  // Progress is a rough guide, so half of the backups are kept for when there are finished peers to go by.
+  if (peers.length === 0)
+    return trailing(tasks, scope, leastLag).slice(0, Math.max(0, allowed - backupCap(tasks.length) / 2));
   const usualTime = median(peers.map(({ startedAt, seenAt }) => seenAt - startedAt));
   const usualBytes = median(peers.map(({ bytes }) => bytes));
+  const areLastFew = tasks.length - peers.length <= tasks.length * BACKUP_SHARE;
 
   const lateness = ({ startedAt, bytes, done }: Attempt): number => {
     const expected = usualTime * Math.max(1, bytes / Math.max(usualBytes, 1));
     const age = now - startedAt;
-    const isBehind = age > expected * SLOWNESS && age - expected > leastLag;
+    const isBehind = age > expected * (areLastFew ? SLOWNESS_OF_LAST_FEW : SLOWNESS) && age - expected > leastLag;
     // One that seems nearly done may be stuck at the very end, so that excuse runs out.
     const isNearlyDone = age * (1 - done) < expected * done && age < expected * SLOWNESS * 2;
-    return isBehind && !isNearlyDone ? age - expected : 0;
+    return isBehind && (areLastFew || !isNearlyDone) ? age - expected : 0;
   };
   return tasks
     .filter((task) => !inScope(task.backupClaim, scope) && hasBudget(task, scope))
@@ -37,6 +46,24 @@ export function chooseBackups(tasks: TaskRecord[], scope: Scope, now: number, le
     .sort((a, b) => b.late - a.late)
     .slice(0, allowed)
     .map(({ task }) => task);
+}
+
+/** In a stage of one wave, a backup that waits for a peer to finish doubles the stage's time. Slowest first. */
+function trailing(tasks: TaskRecord[], scope: Scope, leastLag: number): number[] {
+  const running = tasks.flatMap((task) =>
+    attemptsIn(task, scope, 'running').map(({ startedAt, seenAt, done, bytes }) => {
+      const age = seenAt - startedAt;
+      return { task, age, done, pace: (done * bytes) / Math.max(age, 1) };
+    }),
+  );
+  if (running.length < CROWD || median(running.map(({ done }) => done)) < 0.5) return [];
+  const leastAge = Math.max(leastLag, 0.9 * median(running.map(({ age }) => age)));
+  const usualPace = median(running.map(({ pace }) => pace));
+  return running
+    .filter(({ age, pace, done }) => age > leastAge && done < 0.5 && pace * SLOWNESS < usualPace)
+    .filter(({ task }) => !inScope(task.backupClaim, scope) && hasBudget(task, scope))
+    .sort((a, b) => a.pace - b.pace)
+    .map(({ task }) => task.task);
 }
 
 function median(numbers: number[]): number {

@@ -10,7 +10,7 @@ import { readProducts } from '../task/deliver.ts';
 import type { Sample } from '../task/order.ts';
 import { Damaged, type IndexEntry, readIndex, type SegmentEntry } from '../task/shuffle-objects.ts';
 
-const READS_AT_ONCE = 48;
+export const READS_AT_ONCE = 48;
 
 export interface Winner extends AttemptRef {
   commit: Commit;
@@ -69,7 +69,7 @@ export async function prepareStage(engine: Engine, plan: Plan, run: RunRecord, s
     readFromEach(await winners(stages), async (winner) => (await readProducts(engine, winner)).note);
 
   if (input.from === 'shuffle')
-    await write('segments', await segmentRows(engine, plan, await winners(input.stages), tasks, input.step));
+    await write('segments', await segmentRows(engine, plan, await winners(input.stages), tasks, input));
   else if (input.from === 'band') await write('segments', groupRows(await winners([input.stage]), input));
   else if (input.surveyStage !== undefined) await write('surveys', await notes([input.surveyStage]));
 
@@ -88,7 +88,7 @@ async function segmentRows(
   plan: Plan,
   winners: Winner[],
   tasks: number,
-  step: number,
+  { stages: sources, step }: Extract<StageInput, { from: 'shuffle' }>,
 ): Promise<Iterable<SegmentEntry[]>> {
   const offsets = await readFromEach(winners, async (winner) => {
     const lengths = await readIndex(engine, winner, indexOf(winner));
@@ -96,19 +96,25 @@ async function segmentRows(
     for (const [at, length] of lengths.entries()) starts[at + 1] = starts[at] + length;
     return starts;
   });
-  // A merge task holds only one band of the partitions.
-  const firstPartitions = winners.map(({ stage, task }) => {
-    const { input } = plan.stages[stage];
-    return input.from === 'band' ? (task % input.bands) * input.bandSize : 0;
+  // A merge task holds only one band of the partitions, so a row looks only at the tasks of its own band.
+  const holders = sources.map((source) => {
+    const { input } = plan.stages[source];
+    const { bands, bandSize } = input.from === 'band' ? input : { bands: 1, bandSize: Infinity };
+    const byBand = Array.from({ length: bands }, (): number[] => []);
+    for (const [at, { stage, task }] of winners.entries()) if (stage === source) byBand[task % bands].push(at);
+    return { byBand, bandSize };
   });
   return (function* () {
     for (let row = 0; row < tasks; row++) {
       const entries: SegmentEntry[] = [];
-      for (const [source, { stage, task, attempt }] of winners.entries()) {
-        const at = row * step - firstPartitions[source];
-        const starts = offsets[source];
-        const length = at >= 0 && at + 1 < starts.length ? starts[at + 1] - starts[at] : 0;
-        if (length > 0) entries.push([stage, task, attempt, starts[at], length]);
+      for (const { byBand, bandSize } of holders) {
+        const within = (row * step) % bandSize;
+        for (const at of byBand[Math.floor((row * step) / bandSize)]) {
+          const { stage, task, attempt } = winners[at];
+          const start = offsets[at][within];
+          const length = offsets[at][within + 1] - start;
+          if (length > 0) entries.push([stage, task, attempt, start, length]);
+        }
       }
       yield entries;
     }

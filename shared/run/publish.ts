@@ -31,8 +31,11 @@ import { totalsOf } from './totals.ts';
 
 export const SKIPPED = '_skipped.jsonl';
 
-const FILES_PER_STEP = 1000;
-const FILES_AT_ONCE = 32;
+const LEAST_FILES_PER_STEP = 1000;
+/** Each step reads the whole list of files, so a longer list gets longer steps, up to what is quick enough for one. */
+const USUAL_STEPS = 20;
+const MOST_FILES_PER_STEP = 20_000;
+const FILES_AT_ONCE = 48;
 
 /** All that publishing will do, settled under the lock and before the old result is touched. */
 interface Publication {
@@ -68,7 +71,8 @@ export async function publishStep(engine: Engine, plan: Plan, run: RunRecord): P
     planUrl(home, plan.runId, 'publication'),
   );
   const urlOf = (name: string): string => joinUrl(plan.output, name);
-  const page = files.slice((run.published - 1) * FILES_PER_STEP, run.published * FILES_PER_STEP);
+  const perStep = Math.min(Math.max(Math.ceil(files.length / USUAL_STEPS), LEAST_FILES_PER_STEP), MOST_FILES_PER_STEP);
+  const page = files.slice((run.published - 1) * perStep, run.published * perStep);
 
   const success = Buffer.from(`${JSON.stringify(manifest, null, 2)}\n`);
 
@@ -78,7 +82,7 @@ export async function publishStep(engine: Engine, plan: Plan, run: RunRecord): P
       await storage.remove([urlOf(SUCCESS)]);
       // A second driver may have published everything meanwhile, and then it was the new one that was removed.
       const { published } = await readRun(ledger, run.runId);
-      if ((published - 1) * FILES_PER_STEP >= files.length) await storage.create(urlOf(SUCCESS), success);
+      if ((published - 1) * perStep >= files.length) await storage.create(urlOf(SUCCESS), success);
     }
   } else if (page.length > 0) {
     const show = ({ name, upload }: (typeof files)[number]): Promise<void> =>

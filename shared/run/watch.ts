@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
 import { billedTo, costSoFar } from '../cost/usage.ts';
-import type { Engine } from '../engine.ts';
+import type { Engine, Timing } from '../engine.ts';
 import { findRun, isAtStage, type RunRecord, type RunRef } from '../ledger/run-record.ts';
 import { endAttempt, heldBy, inScope, type TaskRecord, winnerOf } from '../ledger/task-record.ts';
 import { readTasks, SHARD_SIZE, updateTask } from '../ledger/tasks.ts';
@@ -26,6 +26,11 @@ export interface WatchOptions {
 
 /** Keeps a large stage's polls within what a new on-demand table can read. */
 const MILLISECONDS_PER_TASK_READ = 0.1;
+
+/** Between a poll that read this many task records and the next. */
+export function pauseAfter(read: number, { poll, silence }: Timing): number {
+  return Math.min(Math.max(poll, read * MILLISECONDS_PER_TASK_READ), silence / 2);
+}
 
 export async function viewStage(
   engine: Engine,
@@ -73,7 +78,7 @@ async function watch(engine: Engine, round: Round, options: WatchOptions): Promi
       if (shard.every((task) => winnerOf(task, view.scope.generation))) finishedShards.set(first / SHARD_SIZE, shard);
     }
     const read = view.tasks.length - finishedShards.size * SHARD_SIZE;
-    const pause = Math.min(Math.max(timing.poll, read * MILLISECONDS_PER_TASK_READ), timing.silence / 2);
+    const pause = pauseAfter(read, timing);
     if (Date.now() + pause > (options.until ?? Infinity)) return 'running';
     lookedAt = Date.now();
     await sleep(pause, undefined, { signal: options.signal }).catch(() => {});

@@ -34,7 +34,7 @@ export function openStorage(options: AdapterOptions = {}): Storage {
     fetch: async (extent, scratchFile, signal) => (await storageOf(extent.url)).fetch(extent, scratchFile, signal),
     store: async (file, url, signal) => (await storageOf(url)).store(file, url, signal),
     beginUpload: async (url, owner, holding) => (await storageOf(url)).beginUpload(url, owner, holding),
-    fillUpload: async (upload, file, signal) => (await storageOf(upload.url)).fillUpload(upload, file, signal),
+    fillUpload: async (upload, ...rest) => (await storageOf(upload.url)).fillUpload(upload, ...rest),
     completeUpload: async (upload) => (await storageOf(upload.url)).completeUpload(upload),
     abortUpload: async (upload) => (await storageOf(upload.url)).abortUpload(upload),
   };

@@ -5,22 +5,12 @@ import {
   CreateMultipartUploadCommand,
   UploadPartCommand,
 } from '@aws-sdk/client-s3';
+import { LARGE_PART, layOutParts } from './parts.ts';
 import type { S3Connection } from './s3-connection.ts';
 import { describe } from './s3-listing.ts';
 import { type FilledUpload, ObjectMissing, type Upload } from './storage.ts';
 
 type Part = FilledUpload['parts'][number];
-
-const MEBIBYTE = 1024 * 1024;
-const MAX_PARTS = 10_000;
-const BYTES_IN_FLIGHT = 32 * MEBIBYTE;
-export const SMALLEST_PART = 8 * MEBIBYTE;
-
-export function layOutParts(size: number): { partSize: number; count: number; atOnce: number } {
-  const partSize = Math.max(SMALLEST_PART, Math.ceil(size / MAX_PARTS));
-  const count = Math.ceil(size / partSize);
-  return { partSize, count, atOnce: Math.min(count, Math.max(1, Math.floor(BYTES_IN_FLIGHT / partSize))) };
-}
 
 export async function beginUpload(s3: S3Connection, url: string, owner: string): Promise<Upload> {
   const settings = { Metadata: { owner: encodeURIComponent(owner) }, ChecksumAlgorithm: 'CRC32' } as const;
@@ -33,27 +23,31 @@ export async function beginUpload(s3: S3Connection, url: string, owner: string):
 /** Returns or throws only when no part is in flight, since one that is can survive an abort of the upload. */
 export async function uploadParts(
   s3: S3Connection,
-  upload: Upload,
+  upload: Upload & Partial<FilledUpload>,
   path: string,
   signal?: AbortSignal,
+  upTo?: number,
 ): Promise<FilledUpload> {
   const file = await open(path);
   try {
-    const { size } = await file.stat();
-    const { partSize, count, atOnce } = layOutParts(size);
-    const parts: Part[] = [];
+    const { size: sent = 0, parts: earlier = [] } = upload;
+    const size = upTo ?? (await file.stat()).size;
+    const isInSteps = upTo !== undefined || sent > 0;
+    const { partSize, count, atOnce } = layOutParts(size - sent, isInSteps ? LARGE_PART : undefined);
+    const parts: Part[] = [...earlier];
     const failure = new AbortController();
     const stop = signal ? AbortSignal.any([signal, failure.signal]) : failure.signal;
     let nextIndex = 0;
 
     // Each sender reuses one buffer. Fresh ones would pile up far past the bound before being collected.
     const sendParts = async (): Promise<void> => {
-      const buffer = Buffer.allocUnsafe(Math.min(partSize, size));
+      const buffer = Buffer.allocUnsafe(Math.min(partSize, size - sent));
       while (nextIndex < count && !stop.aborted) {
         const index = nextIndex++;
-        const bytes = buffer.subarray(0, Math.min(partSize, size - index * partSize));
-        if (!(await fill(bytes, file, index * partSize))) throw new ObjectMissing(path);
-        parts[index] = await uploadPart(s3, upload, index + 1, bytes, stop);
+        const start = sent + index * partSize;
+        const bytes = buffer.subarray(0, Math.min(partSize, size - start));
+        if (!(await fill(bytes, file, start))) throw new ObjectMissing(path);
+        parts[earlier.length + index] = await uploadPart(s3, upload, earlier.length + index + 1, bytes, stop);
       }
     };
     await Promise.all(Array.from({ length: atOnce }, () => sendParts().catch((error) => failure.abort(error))));

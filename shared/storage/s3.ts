@@ -4,6 +4,7 @@ import { readFile } from 'node:fs/promises';
 import { HeadBucketCommand, PutObjectCommand } from '@aws-sdk/client-s3';
 import type { AdapterOptions } from '../aws/client-settings.ts';
 import { inFolderOf, removeFile } from './disk-files.ts';
+import { SMALLEST_PART } from './parts.ts';
 import { S3Connection, type SendOptions } from './s3-connection.ts';
 import { copyObject } from './s3-copy.ts';
 import { download } from './s3-download.ts';
@@ -127,7 +128,7 @@ export class S3Storage implements Storage {
     signal?.throwIfAborted();
     const isRepeat = !existsSync(file) && (await this.head(url));
     if (isRepeat) return;
-    if (statSync(file).size > multipart.SMALLEST_PART) await this.#storeInParts(file, url, signal);
+    if (statSync(file).size > SMALLEST_PART) await this.#storeInParts(file, url, signal);
     else await this.#storeWhole(await readFile(file), url, signal);
     removeFile(file);
   }
@@ -136,9 +137,9 @@ export class S3Storage implements Storage {
     return multipart.beginUpload(this.#s3, url, owner);
   }
 
-  async fillUpload(upload: Upload, file: string, signal?: AbortSignal): Promise<FilledUpload> {
-    const filled = await multipart.uploadParts(this.#s3, upload, file, signal);
-    removeFile(file);
+  async fillUpload(upload: Upload, file: string, signal?: AbortSignal, upTo?: number): Promise<FilledUpload> {
+    const filled = await multipart.uploadParts(this.#s3, upload, file, signal, upTo);
+    if (upTo === undefined) removeFile(file);
     return filled;
   }
 

@@ -84,8 +84,11 @@ export interface Storage {
 
   /** On disk the bytes wait at the path `holding`; on S3, in an open multipart upload to `url`. */
   beginUpload(url: string, owner: string, holding: string): Promise<Upload>;
-  /** Moves a local file, which is not empty, into the upload. */
-  fillUpload(upload: Upload, file: string, signal?: AbortSignal): Promise<FilledUpload>;
+  /**
+   * Moves a local file, which is not empty, into the upload. On S3 it can be sent as it grows: with `upTo`, a
+   * multiple of `LARGE_PART`, the file stays, and the next call goes on from the upload that this one gives.
+   */
+  fillUpload(upload: Upload | FilledUpload, file: string, signal?: AbortSignal, upTo?: number): Promise<FilledUpload>;
   /** Replaces what `url` held. Repeatable. Throws `ObjectMissing` unless `url` ends up holding this upload. */
   completeUpload(upload: FilledUpload): Promise<void>;
   /** Does nothing to an upload that is already completed or aborted. */

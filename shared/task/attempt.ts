@@ -12,7 +12,7 @@ import { logUrl, readPlan } from '../plan/work-area.ts';
 import { SECOND, showDuration } from '../units.ts';
 import { AttemptLog } from './attempt-log.ts';
 import { Delivery } from './deliver.ts';
-import { attemptScratch, perform, ranOutOfTime } from './perform.ts';
+import { attemptScratch, perform, ranOutOfTime, taskScratch } from './perform.ts';
 import { serviceFailure } from './service-failure.ts';
 import { Damaged } from './shuffle-objects.ts';
 import type { Stream, Worker } from './worker.ts';
@@ -97,6 +97,8 @@ export async function runAttempt(
       options.print?.(taskName(plan.stages[call.stage], call.task), stream, text);
     };
     const context = { ...call, engine, plan, run, worker, attempt, others, signal, progress, print };
+    // After a failure a task may start over within the attempt, and what was sent could not be taken back.
+    if (!others.some(({ failure }) => failure)) delivery.startEarly(plan, taskScratch(worker));
     const result = await perform({ ...context, pauseAt: time?.pauseAt });
     if (result.ended === 'paused') {
       await delivery.storeJournal(result.journal, leg);
@@ -114,7 +116,7 @@ export async function runAttempt(
     clearTimeout(timer);
     stop.abort();
     // Lambda freezes on return, so nothing may be left under way.
-    await beating;
+    await Promise.all([beating, delivery.settle()]);
     rmSync(attemptScratch(worker), { recursive: true, force: true });
   }
   await log.save();

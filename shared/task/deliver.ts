@@ -7,15 +7,17 @@ import type { Commit } from '../ledger/task-record.ts';
 import type { Plan, ShuffleLayout } from '../plan/plan.ts';
 import { type AttemptRef, attemptUrl } from '../plan/work-area.ts';
 import { encodeChecked, readChecked, writeChecked } from '../storage/objects.ts';
+import { BYTES_IN_FLIGHT } from '../storage/parts.ts';
 import type { ByteRange, FilledUpload, Upload } from '../storage/storage.ts';
-import { joinUrl } from '../storage/urls.ts';
+import { isS3, joinUrl } from '../storage/urls.ts';
+import { HeadStart } from './head-start.ts';
 import type { LocalFile, TaskOutput } from './order.ts';
 import { blaming, shuffleUrl } from './shuffle-objects.ts';
 
 /** Ends the name of the object in which an attempt lists the uploads that it has opened, for clean-up to abort. */
 export const UPLOADS = 'uploads';
 
-const FILES_AT_ONCE = 4;
+const FILES_AT_ONCE = 16;
 
 /** What an attempt made beside segments. Too large for the ledger, so it is stored, and the commit points to it. */
 export interface TaskProducts extends Pick<TaskOutput, 'note' | 'skipped'> {
@@ -38,11 +40,28 @@ export class Delivery {
   readonly #signal: AbortSignal;
   readonly #urls: string[] = [];
   readonly #uploads: Upload[] = [];
+  #headStart: HeadStart | undefined;
 
   constructor(engine: Engine, ref: AttemptRef, signal: AbortSignal) {
     this.#engine = engine;
     this.#ref = ref;
     this.#signal = signal;
+  }
+
+  /** Sends a large part while the task is writing it in `scratch`. Only a bounded disk keeps it within S3's part count. */
+  startEarly({ output, stages, capacity }: Plan, scratch: string): void {
+    if (!isS3(output) || capacity.disk === undefined || stages[this.#ref.stage].output.to !== 'files') return;
+    const begin = async (name: string): Promise<Upload> => {
+      const upload = await this.#begin(output, name, 0);
+      await this.#write(UPLOADS, this.#uploads);
+      return upload;
+    };
+    this.#headStart = new HeadStart(this.#engine.storage, scratch, begin, this.#signal);
+  }
+
+  /** Waits until nothing is being sent. */
+  async settle(): Promise<void> {
+    await this.#headStart?.end().catch(() => {});
   }
 
   async deliver(plan: Plan, output: TaskOutput): Promise<Omit<Commit, 'attempt' | 'generation'>> {
@@ -60,8 +79,11 @@ export class Delivery {
     return { counters, stats, index, hasProducts, result };
   }
 
-  storeJournal(file: string, leg: number): Promise<void> {
-    return this.#store(file, journalUrl(this.#engine.home, this.#ref, leg));
+  /** The last invocation writes the whole output afresh, so what this one has sent of it is dropped. */
+  async storeJournal(file: string, leg: number): Promise<void> {
+    await this.settle();
+    await each(this.#uploads, (upload) => this.#engine.storage.abortUpload(upload));
+    await this.#store(file, journalUrl(this.#engine.home, this.#ref, leg));
   }
 
   /** Only for an attempt that is known not to have won. */
@@ -85,12 +107,13 @@ export class Delivery {
     });
     if (layout === 'packed') appendFileSync(file, index);
     else {
-      await each(segments, async ({ partition, start, end }) => {
+      const storeSegment = async ({ partition, start, end }: (typeof segments)[number]): Promise<void> => {
         if (start === end) return;
         const own = `${file}.${partition}`;
         await pipeline(createReadStream(file, { start, end: end - 1 }), createWriteStream(own));
         await this.#store(own, shuffleUrl(home, this.#ref, partition));
-      });
+      };
+      await each(segments, storeSegment, filesAtOnce(lengths));
       writeFileSync(file, index);
     }
     await this.#store(file, shuffleUrl(home, this.#ref));
@@ -99,24 +122,28 @@ export class Delivery {
   }
 
   async #upload(output: string, files: LocalFile[]): Promise<TaskProducts['files']> {
-    const { storage, home } = this.#engine;
-    const { runId, stage, task, attempt } = this.#ref;
-    const owner = `${runId}/${stage}-${task}.${attempt}`;
+    const { storage } = this.#engine;
+    const started = await this.#headStart?.end();
+    const listed = this.#uploads.length;
     const uploads = await each(files, async ({ name, bytes }, number) => {
-      if (bytes === 0) return undefined;
-      const upload = await storage.beginUpload(
-        joinUrl(output, name),
-        owner,
-        attemptUrl(home, this.#ref, `file.${number}`),
-      );
-      this.#uploads.push(upload);
-      return upload;
+      if (name === started?.name) return started.upload;
+      return bytes === 0 ? undefined : this.#begin(output, name, number);
     });
-    if (this.#uploads.length > 0) await this.#write(UPLOADS, this.#uploads);
-    return each(files, async ({ name, bytes, path: file }, number) => {
+    if (this.#uploads.length > listed) await this.#write(UPLOADS, this.#uploads);
+    const fill = async ({ name, bytes, path: file }: LocalFile, number: number): Promise<TaskProducts['files'][0]> => {
       const upload = uploads[number];
       return { name, bytes, upload: upload && (await storage.fillUpload(upload, file, this.#signal)) };
-    });
+    };
+    return each(files, fill, filesAtOnce(files.map(({ bytes }) => bytes)));
+  }
+
+  async #begin(output: string, name: string, number: number): Promise<Upload> {
+    const { storage, home } = this.#engine;
+    const { runId, stage, task, attempt } = this.#ref;
+    const holding = attemptUrl(home, this.#ref, `file.${number}`);
+    const upload = await storage.beginUpload(joinUrl(output, name), `${runId}/${stage}-${task}.${attempt}`, holding);
+    this.#uploads.push(upload);
+    return upload;
   }
 
   #store(file: string, url: string): Promise<void> {
@@ -132,12 +159,19 @@ export class Delivery {
   }
 }
 
+/** As many as are sure to fit in the memory that one large upload takes. */
+function filesAtOnce(sizes: number[]): number {
+  const largest = sizes.reduce((most, size) => Math.max(most, size), 1);
+  return Math.min(Math.max(Math.floor(BYTES_IN_FLIGHT / largest), 1), FILES_AT_ONCE);
+}
+
 /** Waits for all even if one fails, so that nothing is still being written when the output is withdrawn. */
 async function each<Item, Result>(
   items: Item[],
   action: (item: Item, index: number) => Promise<Result>,
+  atOnce = FILES_AT_ONCE,
 ): Promise<Result[]> {
-  const inTurn = pLimit(FILES_AT_ONCE);
+  const inTurn = pLimit(atOnce);
   const started = items.map((item, index) => inTurn(action, item, index));
   await Promise.allSettled(started);
   return Promise.all(started);

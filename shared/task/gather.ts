@@ -12,6 +12,7 @@ import { readRow, readRows } from '../storage/table.ts';
 import { showSize } from '../units.ts';
 import type { Downloads } from './downloads.ts';
 import type { OrderInput } from './order.ts';
+import { SEGMENTS_AT_ONCE, segmentsAtOnce } from './pacing.ts';
 import {
   blaming,
   Damaged,
@@ -21,8 +22,6 @@ import {
   segmentExtent,
   shuffleUrl,
 } from './shuffle-objects.ts';
-
-const FETCHES_AT_ONCE = 16;
 
 export interface Assignment {
   engine: Engine;
@@ -44,15 +43,23 @@ export interface Gathered {
 
 /** Reads the task's own row of its stage's tables, and brings the segments that it names onto this machine. */
 export async function gatherInput(assignment: Assignment): Promise<Gathered> {
-  const { input, output } = assignment.plan.stages[assignment.stage];
-  const gathered = await (input.from === 'splits'
-    ? gatherSplits(assignment)
-    : input.from === 'shuffle'
-      ? gatherPartition(assignment, input)
-      : gatherBand(assignment, input));
-  if (output.to !== 'shuffle' || !output.sampleStages) return gathered;
-  const boundaries = await readOwnRow<string[]>(assignment, 'boundaries', 0);
-  return { ...gathered, boundaries: boundaries.map((key) => Buffer.from(key, 'base64')) };
+  const reads = [gatherData(assignment), readBoundaries(assignment)] as const;
+  // Lambda freezes on return, so one that fails must not leave the other under way.
+  await Promise.allSettled(reads);
+  const [gathered, boundaries] = await Promise.all(reads);
+  return { ...gathered, boundaries };
+}
+
+function gatherData(assignment: Assignment): Promise<Gathered> {
+  const { input } = assignment.plan.stages[assignment.stage];
+  if (input.from === 'splits') return gatherSplits(assignment);
+  return input.from === 'shuffle' ? gatherPartition(assignment, input) : gatherBand(assignment, input);
+}
+
+async function readBoundaries(assignment: Assignment): Promise<Uint8Array[] | undefined> {
+  const { output } = assignment.plan.stages[assignment.stage];
+  if (output.to !== 'shuffle' || !output.sampleStages) return undefined;
+  return (await readOwnRow<string[]>(assignment, 'boundaries', 0)).map((key) => Buffer.from(key, 'base64'));
 }
 
 async function gatherSplits(assignment: Assignment): Promise<Gathered> {
@@ -106,7 +113,7 @@ async function gatherBand(assignment: Assignment, input: Extract<StageInput, { f
         extent: { url: shuffleUrl(engine.home, maker), start: offset, end: offset + sum(lengths) },
       };
     },
-    { concurrency: FETCHES_AT_ONCE },
+    { concurrency: SEGMENTS_AT_ONCE },
   );
   const bands = await fetchAll(assignment, sources);
   const partitions = sources[0].lengths.map((): LocalExtent[] => []);
@@ -128,7 +135,7 @@ async function gatherBand(assignment: Assignment, input: Extract<StageInput, { f
 }
 
 async function fetchAll(
-  { plan, downloads, onSize }: Assignment,
+  { plan, task, downloads, onSize }: Assignment,
   sources: { maker: AttemptRef; extent: Extent }[],
 ): Promise<LocalExtent[]> {
   const bytes = bytesOf(sources.map(({ extent }) => extent));
@@ -140,9 +147,14 @@ async function fetchAll(
       'add a combine or spread a hot key, or deploy with more disk.';
     throw new Failed({ kind: 'limit', message });
   }
-  const fetch = async ({ maker, extent }: (typeof sources)[number]): Promise<LocalExtent> =>
-    (await blaming(maker, () => downloads.fetch(extent))).extent;
-  return pMap(sources, fetch, { concurrency: FETCHES_AT_ONCE });
+  const fetched = new Array<LocalExtent>(sources.length);
+  // Each task starts at a different source. In step, they would all be reading from the same few prefixes.
+  const fetch = async (turn: number): Promise<void> => {
+    const at = (task + turn) % sources.length;
+    fetched[at] = (await blaming(sources[at].maker, () => downloads.fetch(sources[at].extent))).extent;
+  };
+  await pMap(sources.keys(), fetch, { concurrency: segmentsAtOnce(bytes, sources.length) });
+  return fetched;
 }
 
 function ownTable({ engine, run, stage }: Assignment, name: TableName): string {

@@ -96,6 +96,9 @@ export interface Trail extends Place {
 
 export const TRAIL_FILE = 'trail';
 
+/** In a task's scratch folder: its first output file, which only ever grows, and a file that holds its name. */
+export const FIRST_OUTPUT = { file: 'output-0', name: 'output-0.name' } as const;
+
 /** What a task asks of its supervisor. User code only ever waits on local files, while S3 traffic goes on outside. */
 export interface TaskHost {
   fetch(extent: Extent): Promise<{ id: number; extent: LocalExtent }>;

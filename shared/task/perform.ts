@@ -34,6 +34,11 @@ export function attemptScratch(worker: Worker): string {
   return path.join(worker.scratch, 'attempt');
 }
 
+/** The part of that folder which the task itself writes to. */
+export function taskScratch(worker: Worker): string {
+  return path.join(attemptScratch(worker), 'work');
+}
+
 export function ranOutOfTime(others: Attempt[]): boolean {
   return others.some(({ failure }) => failure?.kind === 'time-limit');
 }
@@ -93,7 +98,7 @@ function orderFor({ plan, stage: index, task, worker, attempt, others }: Perform
     params: plan.job.description.params,
     sideFiles: plan.sideFiles,
     memory: plan.capacity.memory,
-    scratch: path.join(attemptScratch(worker), 'work'),
+    scratch: taskScratch(worker),
     interval: rateLimit && (SECOND * shareOfWorkers(plan, stage.tasks)) / rateLimit,
     // A first attempt goes at full speed. A record is bad only if it fails again after a back-off.
     careful: failures.some((failure) => plan.skipBadRecords > 0 || isDeath(failure)),

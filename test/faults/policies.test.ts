@@ -27,6 +27,18 @@ describe('a backup', () => {
     expect(chooseBackups([...peers(7), running(7, progress, now)], scope, now, 2000)).toEqual(expected);
   });
 
+  test('comes sooner for the last few of a large stage, however far they seem to have got', () => {
+    const tasks = [...peers(99), running(99, { done: 0.9 }, 0)];
+    expect([11_500, 13_000].map((now) => chooseBackups(tasks, scope, now, 1000))).toEqual([[], [99]]);
+  });
+
+  test('goes to one that trails a crowd before any has finished, but not to a larger or a later one', () => {
+    const crowd = (done) => Array.from({ length: 200 }, (_, task) => running(task, { done }, 9000));
+    const later = heartbeat(started(202, 6000), 'first', { bytes: 100, done: 0 }, 9000);
+    const odd = [running(200, { done: 0.1 }, 9000), running(201, { done: 0.1, bytes: 600 }, 9000), later];
+    expect([0.4, 0.6].map((done) => chooseBackups([...crowd(done), ...odd], scope, 9000, 2000))).toEqual([[], [200]]);
+  });
+
   test('goes to 3% of the tasks at most, counting those already claimed', () => {
     const slow = Array.from({ length: 50 }, (_, task) => running(150 + task, {}, 0));
     expect(chooseBackups([...peers(150), ...slow], scope, 60_000, 2000)).toHaveLength(6);

@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { beforeEach, describe, expect, test, vi } from 'vitest';
 import { Meter } from '../../shared/aws/meter.ts';
 import { S3Storage } from '../../shared/storage/s3.ts';
-import { layOutParts } from '../../shared/storage/s3-multipart.ts';
+import { layOutParts } from '../../shared/storage/parts.ts';
 import { AccessDenied, ObjectChanged } from '../../shared/storage/storage.ts';
 import { tempFolder } from '../support/folders.ts';
 import { brisk, listed, localFile, MEBIBYTE, namesIn, useS3 } from './helpers.ts';
@@ -237,7 +237,7 @@ describe('multipart uploads', () => {
     expect(count * partSize).toBeGreaterThanOrEqual(size);
     expect(partSize).toBeGreaterThanOrEqual(5 * MEBIBYTE);
     expect(atOnce).toBeGreaterThan(0);
-    expect(atOnce * partSize).toBeLessThanOrEqual(Math.max(32 * MEBIBYTE, partSize));
+    expect(atOnce * partSize).toBeLessThanOrEqual(Math.max(96 * MEBIBYTE, partSize));
   });
 });
 

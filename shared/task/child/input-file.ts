@@ -1,13 +1,12 @@
 import { closeSync, openSync, readSync } from 'node:fs';
+import { HEAD_SIZE } from '../../formats/input/content.ts';
 import type { InputFile } from '../../formats/reader.ts';
 import { type Extent, ObjectChanged, type StoredObject } from '../../storage/storage.ts';
-import { KB, MB } from '../../units.ts';
+import { KB } from '../../units.ts';
 import type { TaskHost } from '../order.ts';
+import { BLOCKS_AHEAD, blockLength, FIRST_BLOCK, MARGIN } from '../pacing.ts';
 
 const CHUNK = 64 * KB;
-const FIRST_BLOCK = MB;
-const LARGEST_BLOCK = 8 * MB;
-const BLOCKS_AHEAD = 4;
 
 type Block = ReturnType<TaskHost['fetch']>;
 
@@ -21,6 +20,8 @@ export class HostedFile implements InputFile {
   readonly #host: TaskHost;
   readonly #readsAhead: boolean;
   #whole: Block | undefined;
+  /** Blocks that were asked for in advance, by their range. */
+  #early: Map<string, Block> | undefined;
 
   constructor({ url, size, version }: StoredObject, host: TaskHost, readsAhead = true) {
     this.path = url;
@@ -30,14 +31,22 @@ export class HostedFile implements InputFile {
     this.#readsAhead = readsAhead;
   }
 
-  /** Starts on a small file before it is needed. All reads of it are then served by that one request. */
-  prefetch(): void {
-    if (this.size > 0 && this.size <= FIRST_BLOCK) this.#whole ??= this.#request(0, this.size);
+  /** Starts, before it is needed, on all of a small file, or on what is read for a sample's window at `start`. */
+  prefetch(start: number): void {
+    if (this.size === 0) return;
+    if (this.size <= FIRST_BLOCK) this.#whole ??= this.#request(0, this.size);
+    else if (!this.#readsAhead && !this.#early) {
+      const window = [start, Math.min(start + MARGIN, this.size)];
+      const ranges = start > HEAD_SIZE ? [[0, HEAD_SIZE], window] : [[0, MARGIN]];
+      this.#early = new Map(ranges.map(([from, to]) => [`${from}-${to}`, this.#request(from, to)]));
+    }
   }
 
   close(): void {
     if (this.#whole) this.#discard(this.#whole);
     this.#whole = undefined;
+    for (const block of this.#early?.values() ?? []) this.#discard(block);
+    this.#early?.clear();
   }
 
   async read(start: number, end: number): Promise<Buffer> {
@@ -64,10 +73,7 @@ export class HostedFile implements InputFile {
     const ahead: Block[] = [];
     let next = start;
     const requestNext = (): void => {
-      // Blocks start small, so that work starts soon, and the last takes in the record that straddles the end.
-      const length =
-        next < wanted ? Math.min(Math.max(next - start, FIRST_BLOCK), wanted - next + CHUNK) : next - wanted + CHUNK;
-      const end = Math.min(next + Math.min(length, LARGEST_BLOCK), this.size);
+      const end = Math.min(next + blockLength(start, next, wanted), this.size);
       ahead.push(this.#request(next, end));
       next = end;
     };
@@ -88,6 +94,9 @@ export class HostedFile implements InputFile {
   }
 
   #request(start: number, end: number): Block {
+    const early = this.#early?.get(`${start}-${end}`);
+    this.#early?.delete(`${start}-${end}`);
+    if (early) return early;
     const extent: Extent = { url: this.path, version: this.#version, start, end };
     const block = this.#host.fetch(extent);
     // Its failure is met where it is awaited, or not at all if it turns out not to be needed.

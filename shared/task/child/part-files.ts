@@ -1,9 +1,9 @@
-import { appendFileSync } from 'node:fs';
+import { appendFileSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import type { OutputFile, Part } from '../../formats/writer.ts';
 import { staysInside } from '../../plan/output.ts';
 import { KB, MB, showCount } from '../../units.ts';
-import type { LocalFile } from '../order.ts';
+import { FIRST_OUTPUT, type LocalFile } from '../order.ts';
 
 const MAX_FILES = 10_000;
 /** Strings are joined up to this length and encoded together, which is far cheaper than one at a time. */
@@ -50,7 +50,9 @@ export class PartFiles {
       this.#buffered += length;
       if (this.#buffered > BUFFERED * (this.#files.size > 8 ? 8 : 1)) this.#flush();
     });
-    this.#files.set(path.posix.join(root, folder, name), file);
+    const fullName = path.posix.join(root, folder, name);
+    if (this.#files.size === 0) writeFileSync(path.join(this.#scratch, FIRST_OUTPUT.name), fullName);
+    this.#files.set(fullName, file);
     return file;
   }
 

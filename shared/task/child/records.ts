@@ -31,7 +31,7 @@ async function* readSplits(reader: FileReader<unknown>, splits: Split[], surveys
   let before = 0;
   for (const [index, { start, end, take, surveys: surveyed }] of splits.entries()) {
     const file = files[index];
-    for (const coming of files.slice(index, index + FILES_AHEAD)) coming.prefetch();
+    for (let at = index; at < Math.min(index + FILES_AHEAD, files.length); at++) files[at].prefetch(splits[at].start);
     let left = take ?? Infinity;
     try {
       for await (const batch of reader.read({ file, start, end, surveys: surveyed ? surveys : [] })) {
