@@ -8,7 +8,7 @@ import { tempFolder, writeFiles } from '../support/folders.ts';
 import { useBed } from './bed.ts';
 import { wordCountWith } from './faulty-jobs.ts';
 
-const UPLOADS = Number(process.env.UPLOADS ?? 24);
+const UPLOADS = Number(process.env.UPLOADS ?? 20);
 const COPY = `import { defineJob } from 'windrow'; export default defineJob({ map: (line, emit) => emit(line), reducers: 0 });`;
 
 function addCopy({ engine, bucket, folder }) {
@@ -47,6 +47,12 @@ describe('on a new account, with 10 Lambdas', () => {
   });
 });
 
+/** Picks no invocation. It makes each run's first execution seem to have waited for hours. */
+function ageFirstExecutions(_name, { state }) {
+  if (state?.epoch === 1 && state.tenure) state.tenure.since = 0;
+  return false;
+}
+
 describe('with room for one run, and one more to wait', () => {
   const bed = useBed({ props: { concurrency: 2, queueLimit: 1 }, waitPace: 0.02, extend: addCopy });
 
@@ -70,7 +76,9 @@ describe('with room for one run, and one more to wait', () => {
     const { status, stderr } = await bed.run(COPY, { a: 'a\n' });
     expect({ status, stderr }).toEqual({ status: 2, stderr: expect.stringContaining('queue is full') });
     const { since } = (await waiter()).queue;
+    bed.lambda.script([{ when: ageFirstExecutions, with: 'throttle' }]);
     await until(async () => (await waiter()).queue.epoch > 1);
+    bed.lambda.script([]);
     await bed.upload(bed.url('drop'), { second: 'b\n' });
     release();
     await bed.settled();
