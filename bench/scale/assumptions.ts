@@ -1,0 +1,57 @@
+// What the simulation takes as given. Rates are a second, and times are in milliseconds.
+import { readFileSync } from 'node:fs';
+
+export const RATES_FILE = 'bench/scale/rates.json';
+
+/** In megabytes of a task's input for each CPU second. */
+export interface JobRates {
+  /** A map's calls, which go on while its input downloads. */
+  mapCalls: number;
+  /** All of a map, with the sorting, spilling and merging that the download waits for. */
+  map: number;
+  /** Bytes shuffled and bytes of output, for each byte of input. */
+  shuffled: number;
+  output: number;
+}
+
+/** Measured by `npm run bench:scale -- rates`. */
+export interface Rates {
+  sort: JobRates;
+  grep: JobRates;
+  /** Megabytes that a reducer merges and writes out in a CPU second. */
+  reduce: number;
+  /** The supervisor's megabytes for each CPU second. */
+  download: number;
+  upload: number;
+  /** What the control function prepares in a CPU second. */
+  tableEntries: number;
+  sampleKeys: number;
+}
+
+export function readRates(): Rates {
+  return JSON.parse(readFileSync(RATES_FILE, 'utf8'));
+}
+
+/** As AWS documents them. */
+export const LIMITS = {
+  network: 78e6,
+  prefixReads: 5500,
+  prefixWrites: 3500,
+  lanes: 100,
+  transitions: 5000,
+};
+
+/** AWS gives no figure for these. */
+export const DELAYS = {
+  s3Read: 30,
+  s3Write: 60,
+  completeUpload: 200,
+  ledger: 6,
+  invoke: 50,
+  coldStart: 800,
+  /** For a Distributed Map to start, and again to end. */
+  mapRun: 1000,
+};
+
+/** Each attempt's pace varies by `jitter`, and a `share` of them are from `least` to `most` times slower throughout. */
+export const TAIL = { jitter: 0.05, share: 0.01, least: 2, most: 10 };

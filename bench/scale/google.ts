@@ -1,0 +1,78 @@
+// Takes a run on paper through every control step, and notes what each needed.
+import { readRun } from '../../shared/ledger/run-record.ts';
+import type { Plan } from '../../shared/plan/plan.ts';
+import { readPlan, storeRequest } from '../../shared/plan/work-area.ts';
+import { advanceRun } from '../../shared/run/advance.ts';
+import { recordRun } from '../../shared/run/lifecycle.ts';
+import { watchStage } from '../../shared/run/watch.ts';
+import { Downloads } from '../../shared/task/downloads.ts';
+import { gatherInput } from '../../shared/task/gather.ts';
+import { KB, showCount, showSize } from '../../shared/units.ts';
+import { PaperRun, type Traffic } from './paper-run.ts';
+import { GOOGLE, requestOf, type Scenario } from './scenarios.ts';
+
+export interface Step extends Traffic {
+  name: string;
+  cpuSeconds: number;
+  /** The most that the process has held so far. */
+  peakMemory: number;
+}
+
+export async function walkThrough(scenario: Scenario): Promise<{ plan: Plan; steps: Step[]; status: string }> {
+  const paper = new PaperRun(scenario);
+  const { engine } = paper;
+  const request = requestOf(scenario);
+  const steps: Step[] = [];
+  async function step<Result>(name: string, work: () => Promise<Result>): Promise<Result> {
+    paper.takeTraffic();
+    const began = process.cpuUsage();
+    const result = await work();
+    const { user, system } = process.cpuUsage(began);
+    const peakMemory = process.resourceUsage().maxRSS * KB;
+    steps.push({ name, cpuSeconds: (user + system) / 1e6, peakMemory, ...paper.takeTraffic() });
+    return result;
+  }
+
+  await storeRequest(engine, request, new Uint8Array());
+  let run = await recordRun(engine, request, { stack: 'Paper', execution: '' });
+  // With no time to spare, each call makes one move.
+  await step('plan', () => advanceRun(engine, run, { until: 0 }));
+  const plan = await readPlan(engine, run);
+  paper.follow(plan);
+  for (;;) {
+    run = await readRun(engine.ledger, run.runId);
+    if (run.phase === 'over' || run.status === 'failed') return { plan, steps, status: run.status };
+    const { stage } = run;
+    const { name, tasks, ready } = run.stages[stage];
+    const move = !ready ? 'prepare' : paper.committed[stage] ? 'sum up' : 'hand out';
+    const options = run.phase === 'clean' ? {} : { until: 0 };
+    const next = await step(run.phase === 'stages' ? `${move} ${name}` : run.phase, () =>
+      advanceRun(engine, run, options),
+    );
+    if (next.next !== 'round') continue;
+
+    const downloads = new Downloads(engine.storage, '', new AbortController().signal);
+    await step(`task of ${name}`, () =>
+      gatherInput({ engine, plan, run, stage, task: 0, downloads, onSize: () => {} }),
+    );
+    paper.committed[stage] = tasks - 1;
+    await step(`poll of ${name}`, () => watchStage(engine, next.round, { launch: async () => {}, until: 0 }));
+    paper.committed[stage] = tasks;
+  }
+}
+
+/** `mapOnly` leaves out the reducers, so that there are 200,000 files to publish. */
+export async function measureGoogle(mapOnly: boolean): Promise<void> {
+  const scenario = mapOnly ? { ...GOOGLE, options: { ...GOOGLE.options, reducers: 0 } } : GOOGLE;
+  const { plan, steps, status } = await walkThrough(scenario);
+  console.log(`${plan.stages.map(({ name, tasks }) => `${name}: ${showCount(tasks)}`).join(', ')}. The run ${status}.`);
+  console.table(
+    steps.map(({ name, cpuSeconds, peakMemory, requests, bytesRead }) => ({
+      step: name,
+      'CPU seconds': Number(cpuSeconds.toFixed(2)),
+      'peak memory so far': showSize(peakMemory),
+      requests,
+      'state read': showSize(bytesRead),
+    })),
+  );
+}

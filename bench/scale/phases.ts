@@ -1,0 +1,84 @@
+// What one attempt does, in the order in which the engine does it.
+import type { StageRequests } from '../../shared/cost/requests.ts';
+import type { Stage } from '../../shared/plan/plan.ts';
+import { LARGE_PART, layOutParts, SMALLEST_PART } from '../../shared/storage/parts.ts';
+import { BLOCKS_AHEAD, MARGIN, segmentsAtOnce } from '../../shared/task/pacing.ts';
+import { SECOND } from '../../shared/units.ts';
+import { DELAYS, type JobRates, LIMITS, type Rates } from './assumptions.ts';
+
+/** Requests that share one of S3's limits. */
+export type Pool = Exclude<keyof StageRequests, 'controlReads' | 'controlWrites'>;
+
+export interface Phase {
+  milliseconds: number;
+  pool?: Pool;
+  requests?: number;
+  /** The progress that heartbeats report goes from 0 to 1 in this phase. */
+  shown?: boolean;
+}
+
+export interface TaskShape {
+  stage: Stage;
+  read: number;
+  written: number;
+  /** This task's share of its stage's. */
+  requests: Record<Pool, number>;
+}
+
+export function phasesOf(task: TaskShape, rates: Rates, job: JobRates): Phase[] {
+  const register = { milliseconds: DELAYS.invoke + 3 * DELAYS.ledger };
+  const row: Phase = { milliseconds: 2 * DELAYS.s3Read, pool: 'planReads', requests: task.requests.planReads };
+  const commit = { milliseconds: 3 * DELAYS.ledger };
+  const work = task.stage.input.from === 'splits' ? mapping(task, rates, job) : reducing(task, rates);
+  return [register, row, ...work, storing(task, rates, work.find(({ shown }) => shown)?.milliseconds ?? 0), commit];
+}
+
+/** Blocks download while earlier ones are mapped, on the same core. Sorting them overlaps with nothing. */
+function mapping({ stage, read, requests }: TaskShape, rates: Rates, job: JobRates): Phase[] {
+  const reading = { pool: 'inputReads', requests: requests.inputReads, shown: true } as const;
+  if (stage.output.to === 'sample' && read === 0) {
+    return [{ ...reading, milliseconds: transfer((requests.inputReads / 2) * MARGIN, requests.inputReads, 32) }];
+  }
+  const calls = cpu(read, job.mapCalls);
+  const overlapped = Math.max(transfer(read, requests.inputReads, BLOCKS_AHEAD), calls + cpu(read, rates.download));
+  return [
+    { ...reading, milliseconds: 2 * DELAYS.s3Read + overlapped },
+    { milliseconds: Math.max(0, cpu(read, job.map) - calls) },
+  ];
+}
+
+/** A merge needs the start of every segment, so all are fetched first. */
+function reducing({ read, requests }: TaskShape, rates: Rates): Phase[] {
+  const fetching = transfer(read, requests.workReads, segmentsAtOnce(read, requests.workReads));
+  return [
+    { milliseconds: Math.max(fetching, cpu(read, rates.download)), pool: 'workReads', requests: requests.workReads },
+    { milliseconds: cpu(read, rates.reduce), shown: true },
+  ];
+}
+
+/** Segments are sent when the task's code has finished. A reducer's part is sent during its `calls`, too. */
+function storing({ stage, written, requests }: TaskShape, rates: Rates, calls: number): Phase {
+  const { count, atOnce } = layOutParts(Math.max(written, 1));
+  const sending = Math.max(transfer(written, count, atOnce, DELAYS.s3Write), cpu(written, rates.upload));
+  if (stage.output.to === 'files') {
+    // Sending starts once a part is written, and shares the core. A map's download leaves it no network to gain.
+    const gained = stage.input.from === 'splits' ? 0 : Math.max(0, calls * (1 - LARGE_PART / written));
+    const least = Math.min(sending, cpu(written, rates.upload) + transfer(LARGE_PART, 1, 1));
+    const left = Math.max(sending - gained, least);
+    // The requests that were sent earlier went at this same pace, so only those that are left are counted here.
+    const milliseconds = left + 3 * DELAYS.s3Write;
+    return { milliseconds, pool: 'outputWrites', requests: (requests.outputWrites * left) / sending };
+  }
+  const around = written > SMALLEST_PART ? DELAYS.s3Write + DELAYS.completeUpload + DELAYS.s3Read : 0;
+  return { milliseconds: sending + around, pool: 'workWrites', requests: requests.workWrites };
+}
+
+/** While one request waits for its first byte, the others have the network. */
+function transfer(bytes: number, requests: number, atOnce: number, latency = DELAYS.s3Read): number {
+  const flowing = (bytes / LIMITS.network) * SECOND;
+  return latency + Math.max(flowing, (flowing + requests * latency) / atOnce);
+}
+
+function cpu(bytes: number, megabytesPerSecond: number): number {
+  return (bytes / 1e6 / megabytesPerSecond) * SECOND;
+}

@@ -1,0 +1,132 @@
+// Measures what the simulation needs, in CPU seconds, so that a busy machine gives much the same figures.
+import { randomBytes } from 'node:crypto';
+import { readdirSync, rmSync, writeFileSync } from 'node:fs';
+import path from 'node:path';
+import { programOf } from '../../shared/job/program.ts';
+import { driveRun } from '../../shared/run/local/drive.ts';
+import { openHome } from '../../shared/run/local/home.ts';
+import { beginInlineRun, inTemporaryFolder } from '../../shared/run/local/inline-run.ts';
+import { totalsOf } from '../../shared/run/totals.ts';
+import { chooseBoundaries, KeySampler } from '../../shared/shuffle/ranges.ts';
+import { DiskStorage } from '../../shared/storage/disk.ts';
+import { S3Storage } from '../../shared/storage/s3.ts';
+import type { Storage } from '../../shared/storage/storage.ts';
+import { writeTable } from '../../shared/storage/table.ts';
+import { InlineWorker } from '../../shared/task/inline-worker.ts';
+import { LARGEST_BLOCK } from '../../shared/task/pacing.ts';
+import type { Worker } from '../../shared/task/worker.ts';
+import { GB, MB } from '../../shared/units.ts';
+import { generate } from '../inputs.ts';
+import grep from '../jobs/grep.ts';
+import sort from '../jobs/sort.ts';
+import { type JobRates, RATES_FILE, type Rates } from './assumptions.ts';
+import { defaultCapacity } from './scenarios.ts';
+import { withServices } from './services.ts';
+
+const MEGABYTES = 1000;
+
+function cpuSeconds(): number {
+  const { user, system } = process.cpuUsage();
+  return (user + system) / 1e6;
+}
+
+export async function measureRates(): Promise<void> {
+  const input = generate('records', path.resolve(`.cache/scale/records-${MEGABYTES}`), MEGABYTES);
+  // A thousand segments, as each reducer of a terabyte has.
+  const wide = await runOnce(sort, input, { reducers: 1, splitSize: 1e6 });
+  const rates: Rates = {
+    sort: await measureJob(sort, input),
+    grep: await measureJob(grep, input),
+    reduce: wide.shuffled / 1e6 / wide.seconds.reduce,
+    ...(await withServices(() => inTemporaryFolder(measureTransfers))),
+    ...(await inTemporaryFolder(measureControl)),
+  };
+  const rounded = (_name: string, value: unknown): unknown =>
+    typeof value === 'number' ? Number(value.toPrecision(3)) : value;
+  writeFileSync(RATES_FILE, `${JSON.stringify(rates, rounded, 2)}\n`);
+  console.log(JSON.stringify(rates, rounded, 2));
+}
+
+/** One map of the size and memory that it has in a terabyte run. With ample memory, no spill falls among its calls. */
+async function measureJob(job: unknown, input: string): Promise<JobRates> {
+  const { callsEnded } = await runOnce(job, input, { memory: 4 * GB, reducers: 1 });
+  const { seconds, shuffled, output } = await runOnce(job, input, { reducers: 1 });
+  return {
+    mapCalls: MEGABYTES / callsEnded,
+    map: MEGABYTES / seconds.map,
+    shuffled: shuffled / 1e6 / MEGABYTES,
+    output: output / 1e6 / MEGABYTES,
+  };
+}
+
+interface Measured {
+  /** By stage. */
+  seconds: Record<string, number>;
+  /** How long the map took to get through its input. */
+  callsEnded: number;
+  shuffled: number;
+  output: number;
+}
+
+function runOnce(job: unknown, input: string, options: Record<string, number>): Promise<Measured> {
+  return inTemporaryFolder(async (folder) => {
+    const program = programOf(job);
+    if (!program) throw new Error('That is not a job.');
+    const engine = openHome(path.join(folder, 'home'));
+    const output = path.join(folder, 'out');
+    const measured: Measured = { seconds: {}, callsEnded: 0, shuffled: 0, output: 0 };
+    const worker: Worker = new InlineWorker(path.join(folder, 'scratch'), { program });
+    const execute = worker.execute.bind(worker);
+    worker.execute = async (code, order, supervision) => {
+      const [stage, began] = [order.task.split('-')[0], cpuSeconds()];
+      const release = (id: number): void => {
+        if (stage === 'map') measured.callsEnded = cpuSeconds() - began;
+        supervision.release(id);
+      };
+      const result = await execute(code, order, { ...supervision, release });
+      measured.seconds[stage] = (measured.seconds[stage] ?? 0) + cpuSeconds() - began;
+      if (result.ended === 'finished') for (const { bytes } of result.output.files) measured.output += bytes;
+      return result;
+    };
+    const settings = { input, output, backups: false, workers: 1, ...options };
+    const begun = await beginInlineRun(engine, { name: 'job', program }, settings, defaultCapacity());
+    const run = await driveRun(engine, begun, { workerAt: () => worker });
+    if (run.status !== 'succeeded' || !readdirSync(output).includes('_SUCCESS')) throw new Error('The run failed.');
+    return { ...measured, shuffled: totalsOf(run.stages).stats.shuffleBytes };
+  });
+}
+
+/** Over plain HTTP, so the cost of TLS is left out. */
+async function measureTransfers(folder: string): Promise<Pick<Rates, 'download' | 'upload'>> {
+  const [storage, file, url, size] = [new S3Storage(), path.join(folder, 'file'), 's3://data/file', 256 * MB];
+  writeFileSync(file, Buffer.alloc(size, randomBytes(MB)));
+  const upload = await perCpuSecond(size / 1e6, () => storage.store(file, url));
+  const download = await perCpuSecond(size / 1e6, async () => {
+    for (let start = 0; start < size; start += LARGEST_BLOCK) {
+      await storage.fetch({ url, start, end: start + LARGEST_BLOCK }, file);
+      rmSync(file);
+    }
+  });
+  return { download, upload };
+}
+
+async function measureControl(folder: string): Promise<Pick<Rates, 'tableEntries' | 'sampleKeys'>> {
+  const storage: Storage = new DiskStorage();
+  const [side, keys] = [1000, 200_000];
+  function* rows(): Generator<number[][]> {
+    for (let row = 0; row < side; row++) yield Array.from({ length: side }, (_, task) => [1, task, 1, row * MB, MB]);
+  }
+  const sampler = new KeySampler({}, keys);
+  for (let count = 0; count < keys; count++) sampler.add(randomBytes(5).toString('hex'), null);
+  const samples = [{ bytes: sampler.finish(), weight: 1 }];
+  return {
+    tableEntries: await perCpuSecond(side * side, () => writeTable(storage, path.join(folder, 'table'), rows())),
+    sampleKeys: await perCpuSecond(keys, async () => chooseBoundaries(samples, side)),
+  };
+}
+
+async function perCpuSecond(amount: number, work: () => Promise<unknown>): Promise<number> {
+  const began = cpuSeconds();
+  await work();
+  return amount / (cpuSeconds() - began);
+}
