@@ -8,7 +8,7 @@ import {
 import { LARGE_PART, layOutParts } from './parts.ts';
 import type { S3Connection } from './s3-connection.ts';
 import { describe } from './s3-listing.ts';
-import { type FilledUpload, ObjectMissing, type Upload } from './storage.ts';
+import { type FilledUpload, ObjectMissing, type Upload, type UploadStep } from './storage.ts';
 
 type Part = FilledUpload['parts'][number];
 
@@ -23,15 +23,16 @@ export async function beginUpload(s3: S3Connection, url: string, owner: string):
 /** Returns or throws only when no part is in flight, since one that is can survive an abort of the upload. */
 export async function uploadParts(
   s3: S3Connection,
-  upload: Upload & Partial<FilledUpload>,
+  upload: Upload,
   path: string,
   signal?: AbortSignal,
-  upTo?: number,
+  { after, upTo }: UploadStep = {},
 ): Promise<FilledUpload> {
   const file = await open(path);
   try {
-    const { size: sent = 0, parts: earlier = [] } = upload;
+    const { size: sent = 0, parts: earlier = [] } = after ?? {};
     const size = upTo ?? (await file.stat()).size;
+    if (size < sent) throw new ObjectMissing(path);
     const isInSteps = upTo !== undefined || sent > 0;
     const { partSize, count, atOnce } = layOutParts(size - sent, isInSteps ? LARGE_PART : undefined);
     const parts: Part[] = [...earlier];

@@ -22,6 +22,7 @@ import {
   type Storage,
   type StoredObject,
   type Upload,
+  type UploadStep,
 } from './storage.ts';
 
 /** Up to this size, a Put's time is mostly latency, and sending it twice costs little bandwidth. */
@@ -137,9 +138,9 @@ export class S3Storage implements Storage {
     return multipart.beginUpload(this.#s3, url, owner);
   }
 
-  async fillUpload(upload: Upload, file: string, signal?: AbortSignal, upTo?: number): Promise<FilledUpload> {
-    const filled = await multipart.uploadParts(this.#s3, upload, file, signal, upTo);
-    if (upTo === undefined) removeFile(file);
+  async fillUpload(upload: Upload, file: string, signal?: AbortSignal, step?: UploadStep): Promise<FilledUpload> {
+    const filled = await multipart.uploadParts(this.#s3, upload, file, signal, step);
+    if (step?.upTo === undefined) removeFile(file);
     return filled;
   }
 

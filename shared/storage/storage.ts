@@ -46,6 +46,14 @@ export interface FilledUpload extends Upload {
   parts: { etag: string; checksum?: string }[];
 }
 
+/** One stretch of a file that is sent as it grows. */
+export interface UploadStep {
+  /** What the step before it gave. */
+  after?: FilledUpload;
+  /** A multiple of `LARGE_PART`, and then the file stays. Default: its end. */
+  upTo?: number;
+}
+
 export interface ListOptions {
   /** Leaves out a file or folder, and all below it, given its path relative to the listed folder. */
   skip?: (relativePath: string, isFolder: boolean) => boolean;
@@ -84,11 +92,8 @@ export interface Storage {
 
   /** On disk the bytes wait at the path `holding`; on S3, in an open multipart upload to `url`. */
   beginUpload(url: string, owner: string, holding: string): Promise<Upload>;
-  /**
-   * Moves a local file, which is not empty, into the upload. On S3 it can be sent as it grows: with `upTo`, a
-   * multiple of `LARGE_PART`, the file stays, and the next call goes on from the upload that this one gives.
-   */
-  fillUpload(upload: Upload | FilledUpload, file: string, signal?: AbortSignal, upTo?: number): Promise<FilledUpload>;
+  /** Moves a local file, which is not empty, into the upload. Only S3 takes a `step`. */
+  fillUpload(upload: Upload, file: string, signal?: AbortSignal, step?: UploadStep): Promise<FilledUpload>;
   /** Replaces what `url` held. Repeatable. Throws `ObjectMissing` unless `url` ends up holding this upload. */
   completeUpload(upload: FilledUpload): Promise<void>;
   /** Does nothing to an upload that is already completed or aborted. */

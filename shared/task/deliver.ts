@@ -132,7 +132,8 @@ export class Delivery {
     if (this.#uploads.length > listed) await this.#write(UPLOADS, this.#uploads);
     const fill = async ({ name, bytes, path: file }: LocalFile, number: number): Promise<TaskProducts['files'][0]> => {
       const upload = uploads[number];
-      return { name, bytes, upload: upload && (await storage.fillUpload(upload, file, this.#signal)) };
+      const after = name === started?.name ? started.upload : undefined;
+      return { name, bytes, upload: upload && (await storage.fillUpload(upload, file, this.#signal, { after })) };
     };
     return each(files, fill, filesAtOnce(files.map(({ bytes }) => bytes)));
   }

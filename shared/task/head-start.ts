@@ -42,7 +42,8 @@ export class HeadStart {
       pause = upTo > (started?.upload.size ?? 0) ? 0 : LOOK_EVERY;
       if (pause > 0) continue;
       const name = started?.name ?? readFileSync(path.join(scratch, FIRST_OUTPUT.name), 'utf8');
-      started = { name, upload: await storage.fillUpload(started?.upload ?? (await begin(name)), file, signal, upTo) };
+      const after = started?.upload;
+      started = { name, upload: await storage.fillUpload(after ?? (await begin(name)), file, signal, { after, upTo }) };
     }
     return started;
   }

@@ -59,7 +59,7 @@ test('the ledger stays within the limits of an item, a partition and a new table
   }
 });
 
-test('in simulation, no prefix is asked for more than it takes', () => {
+test('in simulation, no prefix is asked for more than it takes, after the sample’s brief burst', () => {
   const rates = readRates();
   const { stages } = simulateRun(planned, { rates, job: rates.sort, seed: 1, slowShare: 0 });
   for (const { name, pressure } of stages.slice(1)) {
