@@ -7,7 +7,7 @@ import { oracle, tsvLines } from '../support/oracle.ts';
 import { STACK, useBed } from './bed.ts';
 import { jobFile } from './client.ts';
 
-const bed = useBed();
+const bed = useBed({ props: { alarm: true } });
 const files = { 'a.txt': someText(300, 1), 'b.txt': someText(200, 2), 'empty.txt': '' };
 
 test.each(['wordCount', 'sort'])('%s gives the same bytes as on this machine, and leaves nothing', async (name) => {
