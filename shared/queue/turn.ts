@@ -1,4 +1,4 @@
-import type { Engine } from '../engine.ts';
+import type { Engine, Timing } from '../engine.ts';
 import { moveRun, type RunRecord } from '../ledger/run-record.ts';
 import type { Plan } from '../plan/plan.ts';
 import type { Pause } from '../run/next.ts';
@@ -19,7 +19,16 @@ export async function takeTurn(engine: Engine, plan: Plan, run: RunRecord): Prom
   if ('workers' in turn) return moveRun(ledger, run, { queue: { epoch, since, ...turn } });
   const { movedAt = now } = turn.ahead === queue.ahead ? queue : {};
   if (movedAt === now) await moveRun(ledger, run, { queue: { epoch, since, ...turn, movedAt } });
-  // Often near the front of a queue that is moving, and rarely otherwise.
-  const milliseconds = Math.max(timing.poll * (1 + turn.ahead / 2), (now - movedAt) / 10);
-  return { next: 'wait', milliseconds: Math.min(milliseconds, timing.longestWait) };
+  const placesMoved = Math.max(1, (queue.ahead ?? turn.ahead) - turn.ahead);
+  const perPlace = (now - (queue.movedAt ?? now)) / placesMoved;
+  return { next: 'wait', milliseconds: timeToNextLook(timing, turn.ahead, perPlace) };
+}
+
+/**
+ * A quarter of the time that the queue's pace says is left. Looks use the same Lambdas as the runs that hold shares,
+ * so a slow queue has to be looked at less, or it would get slower still.
+ */
+export function timeToNextLook({ poll, longestWait }: Timing, ahead: number, perPlace: number): number {
+  const paced = Math.max(poll * (1 + ahead / 2), perPlace * Math.max(1 / 10, ahead / 4));
+  return Math.min(paced, longestWait * (1 + ahead / 20));
 }

@@ -1,8 +1,10 @@
 import { rmSync } from 'node:fs';
 import path from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { CLOUD_TIMING } from '../../shared/engine.ts';
 import { findRun } from '../../shared/ledger/run-record.ts';
 import { readHolders } from '../../shared/queue/queue.ts';
+import { timeToNextLook } from '../../shared/queue/turn.ts';
 import { until } from '../support/command.ts';
 import { tempFolder, writeFiles } from '../support/folders.ts';
 import { useBed } from './bed.ts';
@@ -16,6 +18,12 @@ function addCopy({ engine, bucket, folder }) {
   const output = { bucket, prefix: 'copies' };
   engine.addJob('Copy', { entry: path.join(folder, 'copy.ts'), trigger: { bucket, prefix: 'drop' }, output });
 }
+
+test('200 runs in a slow queue look at it fewer than four times a second, and the first still looks often', () => {
+  const waits = Array.from({ length: 200 }, (_, ahead) => timeToNextLook(CLOUD_TIMING, ahead, 10_000));
+  expect(waits.reduce((rate, wait) => rate + 1000 / wait, 0)).toBeLessThan(4);
+  expect(waits[0]).toBe(1000);
+});
 
 describe('on a new account, with 10 Lambdas', () => {
   const BUDGET = 8;
