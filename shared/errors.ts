@@ -17,6 +17,14 @@ export class InputError extends Error {
   }
 }
 
+/** A mistake in user code that loses data. It is not retried, since a retry could hide it. */
+export class Misuse extends Error {
+  override readonly name = 'Misuse';
+}
+
+/** What `combine` threw. It is not about any one record. */
+export class CombineFailed extends Error {}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -14,6 +14,8 @@ export type FailureKind =
   | 'silent'
   /** Storage, the ledger or the platform failed for longer than it is ridden out. */
   | 'service'
+  /** User code lost data, as by an `emit` that it did not wait for. */
+  | 'misuse'
   /** An input is malformed or has changed. */
   | 'input'
   /** The run went past a limit, such as the scratch disk or the number of bad records. */
@@ -35,7 +37,7 @@ export interface Failure extends Place {
   userLine?: string;
   /** The frames that lie in user code. */
   stack?: string[];
-  /** A record that the reader could not parse, but can go past. */
+  /** Whether skipping bad records would get past it. Default: if it is at a record, and is not permanent. */
   skippable?: boolean;
   /** The code is not to be tried again, whatever went wrong. */
   final?: boolean;
@@ -54,7 +56,7 @@ export class Failed extends Error {
 
 /** Another attempt would only fail the same way. */
 export function isPermanent({ kind, final = false }: Failure): boolean {
-  return final || kind === 'input' || kind === 'limit' || kind === 'refused';
+  return final || kind === 'input' || kind === 'misuse' || kind === 'limit' || kind === 'refused';
 }
 
 /** The process ended without a word on which record it was at. */

@@ -42,7 +42,15 @@ export function requestOf({ job, lambdas, options }: Scenario): RunRequest {
   const description: JobDescription = {
     nodes: [
       { kind: 'map', name: 'map', input: MAIN_INPUT, splittable: true, surveyed: false },
-      { kind: 'reduce', name: 'reduce', from: [0], ranged: job === 'sort', combines: false, fixed: false },
+      {
+        kind: 'reduce',
+        name: 'reduce',
+        from: [0],
+        ranged: job === 'sort',
+        combines: false,
+        reduces: false,
+        fixed: false,
+      },
     ],
     params: {},
     sideInputs: [],

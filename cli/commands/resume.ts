@@ -20,6 +20,9 @@ export function addResume(program: Command): void {
       const hash =
         flags.workflow &&
         (await storeRevision(runner.engine, await runner.find(runId), flags.workflow, flags.external));
-      await follow(flags, (following) => runner.resume(runId, { ...resumeOptions(flags), hash, ...following }));
+      await follow(flags, (following, say) => {
+        if (!hash) say('A run goes on with the code that it began with, even if its file has changed.');
+        return runner.resume(runId, { ...resumeOptions(flags), hash, ...following });
+      });
     });
 }

@@ -1,5 +1,5 @@
 import { showCost } from '../../shared/cost/prices.ts';
-import { SKIPPED } from '../../shared/run/publish.ts';
+import { SKIPPED } from '../../shared/plan/output.ts';
 import type { RunReport } from '../../shared/run/report.ts';
 import { showStepCounts } from '../../shared/status/steps.ts';
 import { showState } from '../../shared/status/words.ts';
@@ -59,6 +59,8 @@ export function figures({ stats, counters, output, cost, status, steps }: RunRep
       'retried',
       `${showCount(attempts, 'attempt')} for ${showCount(tasks, 'task')}, with ${showCount(backups, 'backup')}`,
     ]);
+  if (status === 'succeeded' && inputRecords > 0 && outputBytes + outputRecords + (stats.sideOutputRecords ?? 0) === 0)
+    rows.push(['note', 'Nothing was emitted. Pairs are handed on by calling emit, and not by returning them.']);
   if (cost) rows.push(['cost', showCost(cost)]);
   for (const [name, count] of Object.entries(counters)) rows.push([name, showCount(count)]);
   return columns(rows, '  ');

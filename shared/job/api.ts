@@ -1,5 +1,6 @@
 // Everything that a job's file can import from 'windrow'.
 export { InputError } from '../errors.ts';
+export { foldersOf } from '../formats/output/folders.ts';
 export { readers } from '../formats/readers.ts';
 export { writers } from '../formats/writers.ts';
 export { defineWorkflow } from '../workflow/define.ts';

@@ -1,3 +1,4 @@
+import { CombineFailed, Misuse } from '../errors.ts';
 import { readers } from '../formats/readers.ts';
 import { writers } from '../formats/writers.ts';
 import { MAIN_INPUT, type MapNode, type Program, type ProgramNode, type Ranking, type ReduceNode } from './program.ts';
@@ -54,7 +55,32 @@ export function assemble(nodes: ProgramNode[], settings: UntypedSettings): Progr
   const { writer = writers.tsv(), params, sideInputs, sideOutputs, taskTimeout, backups } = settings;
   const top = typeof settings.top === 'number' ? { count: settings.top } : settings.top;
   const last: ReduceNode[] = top ? [{ kind: 'reduce', name: 'top', from: [nodes.length - 1], reducers: 1, top }] : [];
-  return { nodes: [...nodes, ...last], writer, params, sideInputs, sideOutputs, taskTimeout, backups };
+  return {
+    nodes: [...nodes.map(guardCombine), ...last],
+    writer,
+    params,
+    sideInputs,
+    sideOutputs,
+    taskTimeout,
+    backups,
+  };
+}
+
+function guardCombine(node: ProgramNode): ProgramNode {
+  if (node.kind !== 'reduce' || !node.combine) return node;
+  const { combine } = node;
+  const guarded = (a: unknown, b: unknown): unknown => {
+    let combined: unknown;
+    try {
+      combined = combine(a, b);
+    } catch (cause) {
+      throw new CombineFailed('combine threw', { cause });
+    }
+    if (combined === undefined && a !== undefined)
+      throw new Misuse('combine returned nothing. It must return the merged value.');
+    return combined;
+  };
+  return { ...node, combine: guarded };
 }
 
 function perFunction(setting: PerFunction | undefined): { map?: number; reduce?: number } {

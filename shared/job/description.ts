@@ -31,6 +31,7 @@ export interface ReduceFacts extends NodeFacts {
   reducers?: number;
   ranged: boolean;
   combines: boolean;
+  reduces: boolean;
   /** A `top` stage needs exactly one reducer. */
   fixed: boolean;
 }
@@ -67,7 +68,17 @@ async function describeNode(node: ProgramNode, params: Params): Promise<MapFacts
   const { name, rateLimit } = node;
   if (node.kind === 'reduce') {
     const { kind, from, reducers, partition, combine, top } = node;
-    return { kind, name, rateLimit, from, reducers, ranged: partition === 'range', combines: !!combine, fixed: !!top };
+    return {
+      kind,
+      name,
+      rateLimit,
+      from,
+      reducers,
+      ranged: partition === 'range',
+      combines: !!combine,
+      reduces: !!node.reduce,
+      fixed: !!top,
+    };
   }
   if (node.kind === 'call') {
     return {

@@ -1,4 +1,4 @@
-import type { Reader } from '../formats/reader.ts';
+import type { FileReader, Reader } from '../formats/reader.ts';
 import type { Writer } from '../formats/writer.ts';
 import type { Json } from '../json.ts';
 import type { Key } from '../shuffle/key.ts';
@@ -53,7 +53,11 @@ export interface Tools {
   write(name: string, data: string | Uint8Array): void;
   /** Makes a file in `scratch` the output's file called `name`. */
   adopt(name: string, file: string): void;
-  /** The files of one of the node's `inputs`, on this machine. */
+  /** The files of one of the node's `inputs`. */
+  urlsOf(input: string): string[];
+  /** Their records, in batches. */
+  read(input: string, reader: FileReader<unknown>): AsyncIterable<{ path: string; records: readonly unknown[] }>;
+  /** The files themselves, on this machine. */
   localize(input: string): Promise<{ url: string; path: string }[]>;
   scratch: string;
   memory: number;

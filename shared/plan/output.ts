@@ -7,6 +7,7 @@ import { joinUrl, prefixOf } from '../storage/urls.ts';
 import type { RunRequest } from './plan.ts';
 
 export const SUCCESS = '_SUCCESS';
+export const SKIPPED = '_skipped.jsonl';
 export const LOCK = '_LOCK';
 
 /** What `_SUCCESS` holds. */

@@ -28,9 +28,9 @@ export async function planRun(storage: Storage, request: RunRequest): Promise<Pl
   try {
     return await plan(storage, request);
   } catch (error) {
-    throw error instanceof AccessDenied || error instanceof ObjectMissing
-      ? new Refusal(error.message, { cause: error })
-      : error;
+    if (error instanceof ObjectMissing)
+      throw new Refusal(`${error.url} is a broken link, or has just been removed.`, { cause: error });
+    throw error instanceof AccessDenied ? new Refusal(error.message, { cause: error }) : error;
   }
 }
 

@@ -88,6 +88,9 @@ function resolveInputs(given: NonNullable<JobOptions['input']>, names: string[])
       ? [given].flat().map((text) => {
           // `dt=2026-01-02/` is a path, unless the job has an input of that name.
           const name = named.find((candidate) => text.startsWith(`${candidate}=`));
+          const [, meant] = /^(\w+)=/.exec(text) ?? [];
+          if (meant && named.length > 0 && !existsSync(text.split('/')[0]))
+            refuseUnknownNames([meant], named, 'an input of this job');
           return name ? [name, text.slice(name.length + 1)] : [MAIN_INPUT, text];
         })
       : Object.entries(given).flatMap(([name, urls]) => [urls].flat().map((url) => [name, url]));

@@ -9,15 +9,22 @@ export function showFailure(run: RunRecord, failure: RunFailure): string {
   // A step's run is started and resumed by its workflow.
   const resume = (label: string, flags = ''): string[] =>
     run.parent ? [] : [`  ${label} windrow resume ${handle}${flags}`];
-  if (step) return [`The step "${step}" failed: ${failure.message}`, ...resume('To rerun it: ')].join('\n');
+  if (step)
+    return [
+      `The step "${step}" failed: ${failure.message}`,
+      ...resume('To rerun it:      '),
+      ...resume('With mended code: ', ' --workflow FILE'),
+    ].join('\n');
 
   const times = attempts > 1 ? ` ${attempts} times` : '';
   const lines = [
-    task && !final ? `${task} failed${times}${showPlace(failure)}: ${showCause(failure)}` : showCause(failure),
+    task && (!final || failure.file)
+      ? `${task} failed${times}${showPlace(failure)}: ${showCause(failure)}`
+      : showCause(failure),
   ];
   const isAtRecord = !isPermanent(failure) && (failure.offset !== undefined || failure.key !== undefined);
   if (task && (isAtRecord || failure.userLine)) lines.push(`  See it again:  windrow debug ${handle} ${task}`);
-  if (isAtRecord || failure.skippable)
+  if (failure.skippable ?? isAtRecord)
     lines.push(...resume(`${isAtRecord ? 'Or' : 'To'} go past it:`, ' --skip-bad-records 10'));
   if (kind === 'service' || kind === 'silent') lines.push(...resume('To go on:     '));
   return lines.join('\n');

@@ -11,7 +11,7 @@ export class InlineWorker implements Worker {
 
   constructor(scratch: string, runtime: Pick<Runtime, 'program' | 'bundle' | 'observer'>) {
     this.scratch = scratch;
-    this.#runtime = { ...runtime, pulse: new Float64Array(PULSE.length) };
+    this.#runtime = { ...runtime, isShared: true, pulse: new Float64Array(PULSE.length) };
   }
 
   async execute(_job: JobCode, order: TaskOrder, supervision: Supervision): Promise<TaskResult> {

@@ -39,6 +39,8 @@ export interface Pausing {
 export interface TaskOrder {
   task: string;
   number: number;
+  /** How the files of its side outputs are named, before its number. */
+  sidePrefix: string;
   attempt: number;
   node: number;
   input: OrderInput;

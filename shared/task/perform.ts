@@ -92,6 +92,8 @@ function orderFor({ plan, stage: index, task, worker, attempt, others }: Perform
   return {
     task: taskName(stage, task),
     number: task,
+    // Where earlier runs' files stay, this run's must not take their names.
+    sidePrefix: plan.overwrite === 'folders' ? `${stage.name}-${plan.runId}` : stage.name,
     attempt: attempt.number,
     node: stage.node,
     output: stage.output,

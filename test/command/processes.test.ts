@@ -20,7 +20,7 @@ const FAULTS = {
   wait: () => new Promise(() => {}),
   freeze: () => process.kill(process.pid, 'SIGSTOP'),
   stray: () => { Promise.reject(new Error('stray')); },
-  lateEmit: (emit) => { setTimeout(() => emit('late', 1), 50); },
+  lateEmit: (emit) => { setTimeout(() => emit('late', 1), 1500); },
 };
 function strike(name, emit, { params, attempt, task }) {
   appendFileSync('calls', \`\${task} \${name} \${process.pid}\\n\`);
@@ -90,7 +90,7 @@ function isRunning(pid) {
 const flagsFor = (fault) =>
   ['loop', 'wait', 'freeze'].includes(fault) ? ['--task-timeout', '2s'] : ['--memory', '100MB'];
 
-test.each(['throw', 'exit', 'swallowedExit', 'kill', 'memory', 'loop', 'wait', 'freeze', 'stray', 'lateEmit'])(
+test.each(['throw', 'exit', 'swallowedExit', 'kill', 'memory', 'loop', 'wait', 'freeze', 'stray'])(
   '%s ends the attempt, and the next gives the right answer',
   async (fault) => {
     const { folder, args, lines, home } = bed({ on: '^5$', fault, attempts: 1 }, ...flagsFor(fault));
@@ -193,4 +193,20 @@ describe('a run that is stuck in an endless loop', () => {
 
 test.runIf(process.platform === 'linux')('a process that has the id of a dead command is not taken for it', () => {
   expect([isAlive(thisProcess()), isAlive({ ...thisProcess(), born: '1' })]).toEqual([true, false]);
+});
+
+test.each(['^5$', 'odd'])('an emit that was not awaited, on %s, fails the run, and no retry hides it', async (on) => {
+  const { folder, args } = bed({ on, fault: 'lateEmit', attempts: 1 });
+  const { json } = await windrow(folder, args);
+  expect(json.error).toMatch(/-0 failed: emit was called after .* Is an await missing\? \(job\.js:13\)/);
+});
+
+test('a timer that holds no emit is not waited for', async () => {
+  const job = `import { writeFileSync } from 'node:fs';
+    import { defineJob } from 'windrow';
+    const idle = () => setTimeout(() => writeFileSync('waited', ''), 15_000);
+    export default defineJob({ async map(line, emit) { idle(); emit(line); }, reduce(key, _values, emit) { idle(); emit(key); } });`;
+  const folder = tempFolder({ 'job.js': job, in: 'a\nb\n' });
+  expect((await windrow(folder, ['run', 'job.js', '-i', 'in', '-o', 'out'])).code).toBe(0);
+  expect(existsSync(path.join(folder, 'waited'))).toBe(false);
 });

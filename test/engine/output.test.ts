@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import path from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { writers } from '../../shared/index.ts';
+import { readers, writers } from '../../shared/index.ts';
 import { writeFiles } from '../support/folders.ts';
 import { inlineBed } from '../support/inline.ts';
 import { JOBS, readLines } from '../support/jobs.ts';
@@ -99,4 +99,29 @@ test('a writer cannot leave the output', async () => {
   const bed = inlineBed(FILES);
   const writer = { extension: '.txt', open: (part) => ({ write: (key) => part.file('../escaped').write(key) }) };
   expect((await bed.run({ ...JOBS.wordCount, writer })).error).toContain('cannot use the folder "../escaped"');
+});
+
+test("replacing a day's folder keeps the other days' side outputs and skipped records", async () => {
+  const bed = inlineBed();
+  const job = {
+    reader: readers.jsonl(),
+    sideOutputs: { byDay: writers.jsonl({ folders: ['dt'] }), flat: writers.jsonl() },
+    map(row, emit, { sideOutput }) {
+      emit(null, row);
+      if (row.bad) for (const name of ['byDay', 'flat']) sideOutput(name).emit(null, row);
+    },
+    writer: writers.jsonl({ folders: ['dt'] }),
+  };
+  const day = (name, text) => {
+    writeFiles(bed.input, { [name]: text });
+    return bed.run(job, { input: path.join(bed.input, name), overwrite: 'folders', skipBadRecords: 1 });
+  };
+  await day('first', '{"dt":1,"bad":true}\n{"dt":2,"bad":true}\njunk');
+  await day('second', '{"dt":2}\n{"dt":3,"bad":true}\njunk');
+  expect(readdirSync(path.join(bed.output, '_side/byDay'))).toEqual(['dt=1', 'dt=3']);
+  expect(readdirSync(path.join(bed.output, '_side/flat'))).toHaveLength(2);
+  expect(readFileSync(path.join(bed.output, '_skipped.jsonl'), 'utf8')).toMatch(/first.*\n.*second.*\n$/);
+  expect((await bed.run(JOBS.wordCount, { overwrite: 'folders' })).error).toContain(
+    'needs a writer with the folders option',
+  );
 });

@@ -59,7 +59,7 @@ describe('splits', () => {
   });
 
   test('leaping between quotes agrees with stepping through every byte', () => {
-    const transitions = transitionsFor(',');
+    const transitions = transitionsFor({ delimiter: ',', quotes: true });
     const texts = strings(['x', '"', ',', ' ', '\n', '\r', 'x'.repeat(255), ' '.repeat(256)], 12);
     const property = fc.property(texts, fc.constantFrom(...STATES), (text, state) => {
       const bytes = Buffer.from(text);

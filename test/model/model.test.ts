@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
-import { defineJob, readers, sideInput, writers } from '../../shared/index.ts';
+import { defineJob, foldersOf, readers, sideInput, writers } from '../../shared/index.ts';
 import { writeFiles } from '../support/folders.ts';
 import { inlineBed } from '../support/inline.ts';
 import { JOBS, readLines, readParts, someText } from '../support/jobs.ts';
@@ -271,4 +271,32 @@ test.each([
   [{ map() {}, reduce() {}, reducers: 0 }, 'would never run'],
 ])('a mistake in a JavaScript job is named: %o', (definition, message) => {
   expect(() => defineJob(definition)).toThrow(message);
+});
+
+test('a combine that returns nothing fails the run, and one that throws is never skipped', async () => {
+  const forgetful = await run({ ...JOBS.wordCount, combine: () => {} }, 'a a');
+  expect([forgetful.error, forgetful.stats.attempts]).toEqual([
+    expect.stringContaining('must return the merged value'),
+    1,
+  ]);
+  for (const splitSize of [undefined, 1]) {
+    const { error } = await run({ ...JOBS.wordCount, combine: () => null.fail }, 'a\na\n', {
+      skipBadRecords: 9,
+      splitSize,
+    });
+    expect(error).toContain('TypeError');
+    expect(error).not.toContain('--skip-bad-records');
+  }
+});
+
+test('with quotes off, a quote in a CSV file is data at every split size', async () => {
+  const job = { reader: readers.csv({ quotes: false }), map: (row, emit) => emit(row.a, row.b), reducers: 0 };
+  for (const splitSize of [undefined, 3, 8]) {
+    expect((await run(job, 'a\tb\n"hi\t1\nx\t2\n12"\t3\n', { splitSize })).lines).toEqual(['"hi\t1', 'x\t2', '12"\t3']);
+  }
+});
+
+test('foldersOf reads back what a writer put in folder names', () => {
+  const file = '/a=1/logs/dt=2026-01-02/city=a%2Fb 100%/id=__HIVE_DEFAULT_PARTITION__/x=1.csv';
+  expect(foldersOf(file)).toEqual({ dt: '2026-01-02', city: 'a/b 100%', id: null });
 });

@@ -65,3 +65,39 @@ test('a value for Athena stays a value', () => {
   expect([`x' OR '1'='1`, 1.5, true, null].map(sqlLiteral)).toEqual([`'x'' OR ''1''=''1'`, '1.5', 'true', 'null']);
   expect(() => sqlLiteral({})).toThrow('cannot be a value');
 });
+
+async function query(files, sql = 'SELECT * FROM t') {
+  const step = `.sql('q', { query: ${JSON.stringify(sql)}, options: { input: { t: 'in' } } })`;
+  const folder = tempFolder({ 'flow.js': flow(step), ...files });
+  const { json } = await windrow(folder, RUN);
+  const lines = () => readFileSync(path.join(folder, 'out/q/part-00000.jsonl'), 'utf8').split('\n').slice(0, -1);
+  return json.error ?? lines().map((line) => JSON.parse(line));
+}
+
+test.each([
+  [
+    { 'in/a.tsv': '1.10\t1\n1.1\t2.5\na\\tb\t3\n' },
+    [
+      { key: '1.10', value: 1 },
+      { key: '1.1', value: 2.5 },
+      { key: 'a\tb', value: 3 },
+    ],
+  ],
+  [{ 'in/a.tsv': '' }, []],
+  [
+    { 'in/a.csv': 'zip;id;day;n\n01234;12345678901234567890;01/02/2026;\n', 'in/b.csv': 'n,zip\n5,99999\n' },
+    [
+      { zip: '01234', id: '12345678901234567890', day: '01/02/2026', n: null },
+      { zip: '99999', id: null, day: null, n: 5 },
+    ],
+  ],
+  [{ 'in/a.jsonl': '{"day":"01-02-2026","zip":"01234"}\n' }, [{ day: '01-02-2026', zip: '01234' }]],
+])('a query sees %j unchanged', async (files, rows) => {
+  expect(await query(files)).toEqual(rows);
+});
+
+test('a ragged row in a table is named, and not guessed around', async () => {
+  expect(await query({ 'in/a.csv': `city,n\n${'Oslo,1\n'.repeat(50)}Paris, TX,3\n` })).toMatch(
+    /a\.csv at byte 357: .*needs quotes/,
+  );
+});

@@ -245,6 +245,20 @@ export function workflowSuite(openPlace) {
       expect(flow.notes().filter((note) => note === 'next')).toHaveLength(1);
     });
 
+    test('is cancelled with its workflow, even while it is being started', async () => {
+      const flow = bed(`export default defineWorkflow().external('slow', {
+        start: async ({ runId }) => (note('run ' + runId), await whenSet('go'), 'handle'),
+        cancel: (handle) => note('cancel ' + handle),
+      });`);
+      flow.begin();
+      const runId = await flow.noted('run ');
+      const cancelling = flow.command('cancel', runId);
+      await until(async () => (await flow.command('status', runId)).json.status === 'cancelled');
+      flow.set('go');
+      await cancelling;
+      expect(flow.notes()).toContain('cancel handle');
+    });
+
     test('is cancelled before it is retried, and the old token is then dead', async () => {
       const flow = bed(external('retries: 1, retryInterval: 0.1'));
       const running = flow.begin();

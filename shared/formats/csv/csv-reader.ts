@@ -13,7 +13,8 @@ import { recordMaker } from './records.ts';
 import { CELL_START, RowEnds, STATES, transitionsFor } from './row-ends.ts';
 import { isBlank, RowScanner } from './row-scanner.ts';
 
-const QUOTE_ADVICE = 'A quote inside a quoted cell must be doubled.';
+const QUOTE_ADVICE =
+  'A quote inside a quoted cell must be doubled. If quotes are only data in this file, give the reader { quotes: false }.';
 
 /** Each row as an object, keyed by its own file's header. With `columns`, just those, converted strictly. */
 export function csvReader<const Declared extends Columns>(
@@ -33,13 +34,14 @@ export function csvReader(options: CsvOptions = {}): FileReader<unknown> {
   }
   const declared = options.columns && declaredColumns(options.columns);
   const format = textFormat(options);
+  const { quotes = true } = options;
 
   async function* rowsOf(source: TextSource, split: FileSplit): AsyncGenerator<Batch<unknown> | InputError> {
     const layout = await findLayout(source, options);
     if (!layout) return;
     const { path } = source.content;
     const recordOf = recordMaker(path, layout, declared, options);
-    const transitions = transitionsFor(layout.delimiter);
+    const transitions = transitionsFor({ ...layout, quotes });
     const isOneColumn = layout.names?.length === 1;
 
     for await (const block of blocksOf(source, layout.bodyStart, new RowEnds(transitions, stateAtStart(split)))) {
@@ -49,7 +51,7 @@ export function csvReader(options: CsvOptions = {}): FileReader<unknown> {
           continue;
         }
         const offsetOf = recordOffsets(source, decoded, new RowEnds(transitions));
-        const scanner = new RowScanner(decoded.text, layout.delimiter, layout.isSpaced && options.trim !== false);
+        const scanner = new RowScanner(decoded.text, { ...layout, quotes }, layout.isSpaced && options.trim !== false);
         yield* batchesOf(path, offsetOf, (index) => {
           const start = scanner.position;
           const cells = scanner.next();
@@ -69,7 +71,7 @@ export function csvReader(options: CsvOptions = {}): FileReader<unknown> {
     const { content } = source;
     const layout = content.end === Infinity ? undefined : await findLayout(source, options);
     if (!layout || content.end <= layout.bodyStart) return;
-    const transitions = transitionsFor(layout.delimiter);
+    const transitions = transitionsFor({ ...layout, quotes });
     const start = Math.max(content.start, layout.bodyStart);
     let states = STATES;
     let left = content.end - start;

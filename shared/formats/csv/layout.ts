@@ -33,7 +33,7 @@ export async function findLayout(source: TextSource, options: CsvOptions): Promi
     const { start, hinted } = passPreamble(head, source.textStart, options.skipLines ?? 0);
     const given = options.delimiter ?? hinted;
     const samples = (given ? [given] : DELIMITERS).map((delimiter) =>
-      sampleOf(source, head, start, isWhole, delimiter),
+      sampleOf(source, head, start, isWhole, { delimiter, quotes: options.quotes ?? true }),
     );
     const rowCount = Math.min(...samples.map((sample) => sample.rows.length));
     // A file of nothing but empty rows is blank only under its own delimiter.

@@ -9,6 +9,8 @@ export interface CsvOptions extends TextOptions {
   header?: boolean | readonly string[];
   /** Default: whichever of comma, semicolon, tab and `|` the top of each file uses. */
   delimiter?: string;
+  /** `false` for a file in which a double quote is always data, as in most tab-separated ones. Default: true. */
+  quotes?: boolean;
   /** Lines to pass over at the top of each file, such as a title. Default: 0. */
   skipLines?: number;
   /** Takes the spaces off both ends of string cells. Default: only those of a file written as `a, b, c`. */
@@ -31,6 +33,7 @@ export const csvRules: Record<keyof CsvOptions, Rule> = {
   columns: columnsRule,
   header: either(flag, names),
   delimiter: delimiterRule,
+  quotes: flag,
   skipLines: count,
   trim: flag,
   decimal: oneOf('.', ','),

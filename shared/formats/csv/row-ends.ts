@@ -23,14 +23,20 @@ export const STATES = [CELL_START, BARE, QUOTED, AFTER_QUOTE];
 /** Quotes come in crowds, so after one it is cheaper to step through this many bytes than to search again. */
 const STRIDE = 256;
 
+export interface Dialect {
+  delimiter: string;
+  /** Whether a quote can open a cell. */
+  quotes: boolean;
+}
+
 /** The next state, at `state * 256 + byte`. */
-export function transitionsFor(delimiter: string): Uint8Array {
+export function transitionsFor({ delimiter, quotes }: Dialect): Uint8Array {
   const table = new Uint8Array(STATES.length * 256).fill(BARE).fill(QUOTED, QUOTED * 256, (QUOTED + 1) * 256);
   for (const state of [CELL_START, BARE, AFTER_QUOTE]) {
     for (const byte of [delimiter.charCodeAt(0), CR, LF]) table[state * 256 + byte] = CELL_START;
   }
   table[CELL_START * 256 + SPACE] = CELL_START;
-  table[CELL_START * 256 + QUOTE] = QUOTED;
+  table[CELL_START * 256 + QUOTE] = quotes ? QUOTED : BARE;
   table[QUOTED * 256 + QUOTE] = AFTER_QUOTE;
   table[AFTER_QUOTE * 256 + QUOTE] = QUOTED;
   return table;

@@ -1,5 +1,5 @@
 import { CR, LF } from '../text/blocks.ts';
-import { QUOTE, SPACE } from './row-ends.ts';
+import { type Dialect, QUOTE, SPACE } from './row-ends.ts';
 
 /** `unclosed` and `runaway` mean that a stray quote may have swallowed other rows. */
 export type QuoteFault = 'unclosed' | 'runaway' | 'trailing';
@@ -13,12 +13,14 @@ export class RowScanner {
   fault: QuoteFault | undefined;
   readonly #text: string;
   readonly #delimiter: number;
+  readonly #quotes: boolean;
   readonly #dropsLeadingSpaces: boolean;
   #at = 0;
 
-  constructor(text: string, delimiter: string, dropsLeadingSpaces = false) {
+  constructor(text: string, { delimiter, quotes }: Dialect, dropsLeadingSpaces = false) {
     this.#dropsLeadingSpaces = dropsLeadingSpaces;
     this.#text = text;
+    this.#quotes = quotes;
     this.#delimiter = delimiter.charCodeAt(0);
   }
 
@@ -41,7 +43,7 @@ export class RowScanner {
       while (at < length && text.charCodeAt(at) === SPACE) at++;
       if (this.#dropsLeadingSpaces) start = at;
       let quoted: string | undefined;
-      if (at < length && text.charCodeAt(at) === QUOTE) {
+      if (at < length && text.charCodeAt(at) === QUOTE && this.#quotes) {
         quoted = this.#readQuoted(at + 1);
         start = at = this.#at;
       }

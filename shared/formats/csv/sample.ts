@@ -1,6 +1,6 @@
 import { nextRecord } from '../text/decode.ts';
 import type { TextSource } from '../text/text-source.ts';
-import { RowEnds, transitionsFor } from './row-ends.ts';
+import { type Dialect, RowEnds, transitionsFor } from './row-ends.ts';
 import { isBlank, RowScanner } from './row-scanner.ts';
 
 const SAMPLE_ROWS = 40;
@@ -25,14 +25,15 @@ export interface Sample {
   agreeing: number;
 }
 
-export function sampleOf(source: TextSource, head: Buffer, start: number, isWhole: boolean, delimiter: string): Sample {
-  const ends = new RowEnds(transitionsFor(delimiter));
+export function sampleOf(source: TextSource, head: Buffer, start: number, isWhole: boolean, dialect: Dialect): Sample {
+  const { delimiter } = dialect;
+  const ends = new RowEnds(transitionsFor(dialect));
   const rows: SampleRow[] = [];
   for (let at = start, end = at; at < head.length && rows.length < SAMPLE_ROWS; at = end) {
     end = nextRecord(head, at, ends);
     if (end === head.length && !isWhole) break;
     const text = source.encoding.decode(head.subarray(at, end));
-    const scanner = new RowScanner(text ?? '', delimiter);
+    const scanner = new RowScanner(text ?? '', dialect);
     const cells = scanner.next();
     const bareCells = (text ?? '').replace(/"[^"]*"/g, '').split(delimiter);
     const place = { start: at, end, isSpaced: bareCells.slice(1).every((cell) => /^(\s|$)/.test(cell)) };

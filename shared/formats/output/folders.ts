@@ -1,3 +1,4 @@
+import { unescape as unescapeText } from 'node:querystring';
 import { Refusal } from '../../errors.ts';
 import { either, isPlainObject, names, type Rule, show } from '../options.ts';
 import { bareText, Unwritable } from './json-text.ts';
@@ -49,6 +50,17 @@ export function layoutOf<Key, Value>({
     if (isPlainObject(row)) return pathOf(folders, row);
     throw new TypeError(`folders names fields, but the row is ${show(row)}. Emit an object, or give a function.`);
   };
+}
+
+/** The values of the Hive-style folders that a file lies in: `{ dt: '2026-01-02' }` for `logs/dt=2026-01-02/a.csv`. */
+export function foldersOf(path: string): Record<string, string | null> {
+  const folders = path.split('/').slice(0, -1);
+  const levels = folders.slice(folders.findLastIndex((folder) => !/^[^=]+=/.test(folder)) + 1);
+  const entries = levels.map((folder) => {
+    const [name, value] = folder.split(/=(.*)/s);
+    return [unescapeText(name), value === NO_VALUE ? null : unescapeText(value)];
+  });
+  return Object.fromEntries(entries);
 }
 
 function checkName(name: string): void {

@@ -1,4 +1,5 @@
 import { type Bundle, bundleJob } from '../../job/bundle.ts';
+import type { JobDescription } from '../../job/description.ts';
 import type { Capacity, RunRequest } from '../../plan/plan.ts';
 import { buildRequest } from '../../plan/request.ts';
 import type { ChildWorker } from '../../task/child-worker.ts';
@@ -26,6 +27,9 @@ export async function loadJob(
   const bundle = await bundleJob(file, { external });
   const print = (stream: Stream, text: string): void => onPrint('load', stream, text);
   const description = await worker.describe(runId, bundle, params, { memory, signal, print });
+  const isLeftOut = (node: JobDescription['nodes'][number]): boolean =>
+    node.kind === 'reduce' && (options.reducers ?? node.reducers) === 0 && (node.reduces || node.combines);
+  if (description.nodes.some(isLeftOut)) print('stderr', "With 0 reducers, the job's combine and reduce do not run.\n");
   const modules = capacity.place === 'local' ? findModules(file, external) : undefined;
   const job = { name: bundle.name, hash: bundle.hash, description, modules };
   return { request: buildRequest(runId, job, options, capacity), bundle };

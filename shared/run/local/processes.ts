@@ -8,10 +8,8 @@ export function thisProcess(): Driver {
 export function isAlive(driver: Driver): boolean {
   if (!('pid' in driver)) return true;
   // A process that was killed keeps its id until it is reaped, and the id may then go to another.
-  if (driver.born !== undefined) {
-    const status = statusOf(driver.pid);
-    return status?.born === driver.born && status.state !== 'Z';
-  }
+  const status = statusOf(driver.pid);
+  if (status) return status.state !== 'Z' && status.born === (driver.born ?? status.born);
   try {
     return process.kill(driver.pid, 0);
   } catch (error) {

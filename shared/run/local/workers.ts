@@ -1,8 +1,10 @@
-import { existsSync, rmSync } from 'node:fs';
+import { existsSync, readdirSync, rmSync } from 'node:fs';
 import path from 'node:path';
 import { Refusal } from '../../errors.ts';
 import { builtFile } from '../../package.ts';
+import { DiskStorage } from '../../storage/disk.ts';
 import { ChildWorker } from '../../task/child-worker.ts';
+import { isAlive } from './processes.ts';
 
 /** The child processes of one command, each started when it is first needed. */
 export class LocalWorkers {
@@ -27,7 +29,13 @@ export class LocalWorkers {
 
   async close(): Promise<void> {
     await Promise.all(this.#workers.map((worker) => worker.close()));
-    rmSync(this.#scratch, { recursive: true, force: true });
+    // A command that is cancelling the run may be at work here too. What a dead one left goes with this one's.
+    for (const name of existsSync(this.#scratch) ? readdirSync(this.#scratch) : []) {
+      const pid = Number.parseInt(name, 10);
+      if (pid === process.pid || !isAlive({ pid }))
+        rmSync(path.join(this.#scratch, name), { recursive: true, force: true });
+    }
+    await new DiskStorage().pruneFolders([this.#scratch]);
   }
 }
 

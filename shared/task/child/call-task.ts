@@ -9,7 +9,7 @@ import { Counters } from './counters.ts';
 import { NO_EFFECTS } from './effects.ts';
 import { PartFiles } from './part-files.ts';
 import type { Runtime } from './runtime.ts';
-import { loadSideInputs } from './side-inputs.ts';
+import { loadSideInputs, readWhole } from './side-inputs.ts';
 import type { Workspace } from './sinks.ts';
 
 /** Runs a node that is one call. */
@@ -38,6 +38,8 @@ export async function runCall(
       file.write(data);
     },
     adopt: (name, file) => adopted.push({ name, path: file, bytes: statSync(file).size }),
+    urlsOf: (input) => order.sideFiles[input].map(({ url }) => url),
+    read: (input, reader) => readWhole(reader, order.sideFiles[input], host),
     localize: (input) =>
       Promise.all(
         order.sideFiles[input].map(async ({ url, version, size }) => {

@@ -1,4 +1,5 @@
 import { inspect } from 'node:util';
+import { Misuse } from '../../errors.ts';
 import type { Counter, MapContext, SideOutput, Source } from '../../job/context.ts';
 import type { AnyEmit } from '../../job/program.ts';
 import type { TaskOrder } from '../order.ts';
@@ -9,6 +10,8 @@ export interface Call {
   readonly emit: AnyEmit;
   readonly context: MapContext;
   open: boolean;
+  /** Shared by all the calls of a task. While anything can reach it, something could still emit. */
+  readonly leash: object | undefined;
   /** Where its effects go, if not straight to the task. */
   readonly held: Effects | undefined;
   /** The first error that the engine threw through it. Catching that must not hide a lost pair. */
@@ -27,6 +30,7 @@ export class Calls {
   readonly #order: TaskOrder;
   readonly #side: unknown;
   #latest: Call | undefined;
+  #leash: object | undefined = {};
   #ended = false;
 
   constructor(order: TaskOrder, side: unknown, effects: Effects) {
@@ -37,7 +41,7 @@ export class Calls {
 
   open(locate?: () => Source, held?: Effects): Call {
     const emit = (key: unknown, value?: unknown): void => {
-      if (!call.open) this.#fail(new Error(LATE_EMIT));
+      if (!call.open) this.#fail(new Misuse(LATE_EMIT));
       try {
         (held ?? this.effects).emit(key, value);
       } catch (error) {
@@ -57,7 +61,7 @@ export class Calls {
         return locate?.() as Source;
       },
     };
-    const call: Call = { emit, context, open: true, held, fault: undefined };
+    const call: Call = { emit, context, open: true, leash: this.#leash, held, fault: undefined };
     this.#latest = call;
     return call;
   }
@@ -80,6 +84,14 @@ export class Calls {
     if (!this.#latest?.open) this.#fail(error);
     this.#latest.fault ??= error;
     throw error;
+  }
+
+  /** After the last call. Gives a test of whether user code still holds an `emit` or a context. */
+  letGo(): () => boolean {
+    const leash = new WeakRef(this.#leash ?? {});
+    this.#leash = undefined;
+    this.#latest = undefined;
+    return () => leash.deref() !== undefined;
   }
 
   end(): void {

@@ -1,6 +1,6 @@
 import path from 'node:path';
 import { inspect, types } from 'node:util';
-import { InputError, Refusal } from '../../errors.ts';
+import { CombineFailed, InputError, Misuse, Refusal } from '../../errors.ts';
 import { Failed, type Failure } from '../../failure.ts';
 import { serviceFailure } from '../service-failure.ts';
 import { ReaderFailed } from './records.ts';
@@ -15,6 +15,7 @@ export class ExitCalled extends Error {}
 /** Puts anything that a task threw into words. `bundle` is the job's file, if it was loaded from one. */
 export function explain(error: unknown, bundle: string | undefined): Failure {
   if (error instanceof Failed) return error.failure;
+  if (error instanceof CombineFailed) return { ...explain(error.cause, bundle), skippable: false };
   if (error instanceof ReaderFailed) return { file: error.path, ...explain(error.cause, bundle) };
   if (error instanceof InputError)
     return { kind: 'input', message: error.message, file: error.path, offset: error.offset };
@@ -22,6 +23,7 @@ export function explain(error: unknown, bundle: string | undefined): Failure {
     return { kind: 'error', message: `Threw ${inspect(error, { breakLength: Infinity })}` };
   }
   const lines = bundle ? userLines(String(error.stack), bundle) : {};
+  if (error instanceof Misuse) return { kind: 'misuse', message: error.message, ...lines };
   if (error instanceof ExitCalled) return { kind: 'exit', message: error.message, ...lines };
   if (error instanceof Refusal) return { kind: 'refused', message: error.message, ...lines };
   const known = serviceFailure(error);

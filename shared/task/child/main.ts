@@ -1,9 +1,7 @@
 // The process that runs user code. It takes orders from its supervisor, one at a time, and stays warm between them.
-import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 import { Failed } from '../../failure.ts';
 import { describeExport, loadBundle, programIn } from '../../job/load.ts';
-import { SECOND } from '../../units.ts';
 import { definitionOf } from '../../workflow/definition.ts';
 import { answerQuestion } from '../../workflow/user/answer.ts';
 import { PULSE, type TaskHost } from '../order.ts';
@@ -11,10 +9,6 @@ import { executeOrder } from './execute.ts';
 import { ExitCalled, explain } from './explain.ts';
 import type { Answer, FromChild, ToChild } from './protocol.ts';
 import type { Runtime } from './runtime.ts';
-
-const LOOSE_ENDS_WAIT = SECOND;
-/** What talking to the supervisor and the watchdog keeps active. */
-const OWN_RESOURCES = /Pipe|WriteWrap|MessagePort|Worker|Immediate/;
 
 const shared = new SharedArrayBuffer(PULSE.length * Float64Array.BYTES_PER_ELEMENT);
 new Worker(new URL('./watchdog.js', import.meta.url), { workerData: shared, execArgv: [] }).unref();
@@ -41,24 +35,6 @@ const host: TaskHost = {
   report: (counts) => send({ type: 'report', counts }),
 };
 
-/** Work that user code started and did not await may still emit. That has to fail the task, not vanish. */
-function watchLooseEnds(): () => Promise<void> {
-  const before = countUnderWay();
-  return async () => {
-    const deadline = Date.now() + LOOSE_ENDS_WAIT;
-    await nextTurn();
-    while (countUnderWay() > before && Date.now() < deadline) {
-      await sleep(5);
-      // Until the next turn, the timer that has just fired still counts.
-      await nextTurn();
-    }
-  };
-}
-
-function countUnderWay(): number {
-  return process.getActiveResourcesInfo().filter((kind) => !OWN_RESOURCES.test(kind)).length;
-}
-
 async function answer(message: Exclude<ToChild, { type: 'fetched' }>): Promise<Answer> {
   bundle = message.bundle;
   const exported = await loadBundle(bundle);
@@ -70,7 +46,6 @@ async function answer(message: Exclude<ToChild, { type: 'fetched' }>): Promise<A
     program: programIn(exported, message.description),
     bundle,
     pulse: new Float64Array(shared),
-    watchLooseEnds,
   };
   return executeOrder(runtime, message.order, host);
 }

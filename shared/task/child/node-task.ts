@@ -1,4 +1,4 @@
-import { InputError } from '../../errors.ts';
+import { CombineFailed, InputError } from '../../errors.ts';
 import { Failed, type Failure, isPermanent } from '../../failure.ts';
 import type { Tally } from '../../ledger/tally.ts';
 import { bytesOf } from '../../plan/splits.ts';
@@ -11,6 +11,7 @@ import { NO_EFFECTS, recording } from './effects.ts';
 import { explain } from './explain.ts';
 import { runGuarded } from './guarded-loop.ts';
 import { Journal } from './journal.ts';
+import { watchLooseEnds } from './loose-ends.ts';
 import { MapWork } from './map-work.ts';
 import { readRecords } from './records.ts';
 import { ReduceWork } from './reduce-work.ts';
@@ -43,7 +44,7 @@ export async function runNode(
   const scouting = scoutFrom !== undefined;
   const after = scouting ? scoutFrom - 1 : (order.pausing?.calls ?? 0);
   const side = await loadSideInputs(runtime.program, order, host, space.tick);
-  const looseEnds = runtime.watchLooseEnds?.();
+  const looseEnds = runtime.isShared ? undefined : watchLooseEnds();
 
   const results = await Results.open(runtime, order, space);
   const journal = order.pausing && !scouting ? new Journal(order.pausing, results, space) : undefined;
@@ -62,7 +63,11 @@ export async function runNode(
     const isGuarded = order.careful || order.interval !== undefined || width > 1;
     const finished = await (isGuarded ? runGuarded(work, calls, course, guards) : runDirectly(work, calls, course));
     await calls.once(({ emit, context }) => teardown?.(emit, context), finished ? undefined : NO_STATE_TO_KEEP);
-    await looseEnds?.();
+    const isHeld = calls.letGo();
+    await looseEnds?.(() => {
+      space.tick();
+      return !calls.fault && isHeld();
+    });
     calls.end();
 
     if (journal && !finished) return { ended: 'paused', calls: work.calls, journal: journal.save().path };
@@ -145,13 +150,14 @@ function scoutEffects({ skipping }: TaskOrder): ReturnType<typeof recording> {
 function explainer(runtime: Runtime): (error: unknown) => Failure {
   return (error) => {
     const failure = explainAndTell(runtime, error);
-    if (isPermanent(failure) && !(error instanceof InputError)) throw new Failed(failure);
+    if ((isPermanent(failure) || failure.skippable === false) && !(error instanceof InputError))
+      throw new Failed(failure);
     return failure;
   };
 }
 
 function explainAndTell({ observer, bundle }: Runtime, error: unknown): Failure {
-  if (!(error instanceof Failed)) observer?.threw?.(error);
+  if (!(error instanceof Failed)) observer?.threw?.(error instanceof CombineFailed ? error.cause : error);
   return explain(error, bundle);
 }
 

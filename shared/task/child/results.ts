@@ -97,7 +97,6 @@ export class Results implements Effects {
   }
 
   #openSide(name: string, writer: Writer): ReturnType<Writer['open']> {
-    const stage = this.#order.task.slice(0, this.#order.task.lastIndexOf('-'));
-    return writer.open(this.#files.part(`_side/${name}`, partName(stage, this.#order.number, writer)));
+    return writer.open(this.#files.part(`_side/${name}`, partName(this.#order.sidePrefix, this.#order.number, writer)));
   }
 }

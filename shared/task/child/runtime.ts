@@ -18,6 +18,6 @@ export interface Runtime {
   observer?: Observer;
   /** The calls of the task in hand, for whoever has to interrupt them. */
   calls?: Calls;
-  /** Notes what is under way in the process, and gives a function that waits for what has been started since. */
-  watchLooseEnds?: () => () => Promise<void>;
+  /** Others use this process too, so what is under way in it may not be the task's. */
+  isShared?: boolean;
 }

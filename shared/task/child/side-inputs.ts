@@ -1,7 +1,9 @@
 import { InputError } from '../../errors.ts';
+import type { FileReader } from '../../formats/reader.ts';
 import type { Program } from '../../job/program.ts';
+import type { StoredObject } from '../../storage/storage.ts';
 import type { TaskHost, TaskOrder } from '../order.ts';
-import { readRecords } from './records.ts';
+import { type PlacedBatch, readRecords } from './records.ts';
 
 type Side = Record<string, unknown>;
 
@@ -18,10 +20,8 @@ export async function loadSideInputs(
   if (known) return known;
   const side: Side = {};
   for (const [name, { reader, build }] of Object.entries(program.sideInputs ?? {})) {
-    const splits = order.sideFiles[name].map((file) => ({ ...file, start: 0, end: file.size }));
     const records: unknown[] = [];
-    for await (const batch of readRecords(reader, { splits }, [], host)) {
-      if (batch instanceof InputError) throw batch;
+    for await (const batch of readWhole(reader, order.sideFiles[name], host)) {
       for (const record of batch.records) records.push(record);
       tick();
     }
@@ -29,4 +29,17 @@ export async function loadSideInputs(
   }
   loaded.set(program, side);
   return side;
+}
+
+/** All the records of `files`. No bad one is skipped. */
+export async function* readWhole(
+  reader: FileReader<unknown>,
+  files: StoredObject[],
+  host: TaskHost,
+): AsyncIterable<PlacedBatch> {
+  const splits = files.map((file) => ({ ...file, start: 0, end: file.size }));
+  for await (const batch of readRecords(reader, { splits }, [], host)) {
+    if (batch instanceof InputError) throw batch;
+    yield batch;
+  }
 }

@@ -19,9 +19,14 @@ export class Values implements Iterable<unknown> {
     this.#onFault = onFault;
   }
 
-  /** In JavaScript it would quietly be `undefined`. */
-  get length(): never {
-    throw new TypeError('values is not an array, and has no length. Walk it with for…of, or copy it: [...values]');
+  static {
+    // In JavaScript, `length` would quietly be `undefined`.
+    for (const name of ['length', 'reduce', 'map', 'filter', 'forEach', 'sort', 'join']) {
+      const get = (): never => {
+        throw new TypeError('values is not an array. Walk it with for…of, or copy it: [...values]');
+      };
+      Object.defineProperty(Values.prototype, name, { get });
+    }
   }
 
   expire(): void {

@@ -54,7 +54,9 @@ async function carryOn(pass: Pass, facts: StepFacts, step: StepRecord, now: numb
   const { work, question } = step;
   const reply = await replyTo(pass, step);
   if (question?.ask === 'prepare') {
-    if (!reply) return pass.run.status === 'cancelled' ? { ...step, question: undefined } : step;
+    // A `start` may be under way, and only its reply says what there is to cancel.
+    const isDropped = pass.run.status === 'cancelled' && facts.kind !== 'external';
+    if (!reply) return isDropped ? { ...step, question: undefined } : step;
     return reply.action
       ? act(pass, facts, { ...step, question: undefined }, reply.action)
       : failTry(facts, step, reply.error ?? '');

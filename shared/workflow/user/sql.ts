@@ -1,13 +1,12 @@
-import { mkdirSync, statSync, symlinkSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import path from 'node:path';
-import type { DuckDBConnection } from '@duckdb/node-api';
 import { Refusal } from '../../errors.ts';
 import type { Tools } from '../../job/program.ts';
 import type { Json } from '../../json.ts';
 import { MB } from '../../units.ts';
 import { MAX_RESULT } from '../questions.ts';
 import type { SqlStep, SqlValue } from '../steps.ts';
+import { addTable, quoted } from './sql-tables.ts';
 
 export interface Query {
   query: string;
@@ -15,16 +14,6 @@ export interface Query {
   tables: string[];
   format: NonNullable<SqlStep<unknown>['format']>;
 }
-
-// Types are inferred from every row, so that a late one which differs is not an error or a silent cast.
-const READERS: Record<string, (files: string) => string> = {
-  parquet: (files) => `read_parquet(${files}, union_by_name = true)`,
-  jsonl: (files) => `read_json(${files}, format = 'newline_delimited', union_by_name = true, sample_size = -1)`,
-  csv: (files) => `read_csv(${files}, union_by_name = true, sample_size = -1)`,
-  // As the TSV writer leaves it: no header and no quoting.
-  tsv: (files) =>
-    `read_csv(${files}, delim = '\t', header = false, quote = '', names = ['key', 'value'], sample_size = -1)`,
-};
 
 /** DuckDB's limit covers only its buffers. The rest of it, and Node's heap, need room in the same worker. */
 const BUFFER_SHARE = 0.7;
@@ -71,45 +60,6 @@ function firstRow(json: unknown): { first?: Json } {
   } catch {
     return {};
   }
-}
-
-async function addTable(connection: DuckDBConnection, table: string, tools: Tools): Promise<void> {
-  const files = await tools.localize(table);
-  const formats = new Set(files.map(({ url }) => /\.(parquet|jsonl|csv|tsv)(\.gz)?$/i.exec(url)?.[1].toLowerCase()));
-  const [format] = formats;
-  if (format === undefined || formats.size > 1) {
-    const found = files.length > 0 ? `, such as ${files[0].url},` : '';
-    throw new Refusal(
-      `The files of the table "${table}"${found} must all end in one of .parquet, .jsonl, .csv and .tsv.`,
-    );
-  }
-  // Links of our own naming, so that no name is taken for a glob, and `dt=…` folders count wherever the bytes are.
-  const links = files.flatMap((file, number) => {
-    if (statSync(file.path).size === 0) return [];
-    const hive = /(\/[^/=*?[]+=[^/*?[]*)*(?=\/[^/]*$)/.exec(file.url)?.[0] ?? '';
-    const link = path.join(
-      tools.scratch,
-      'tables',
-      table,
-      hive,
-      `${number}.${format}${/\.gz$/i.test(file.url) ? '.gz' : ''}`,
-    );
-    mkdirSync(path.dirname(link), { recursive: true });
-    symlinkSync(file.path, link);
-    return quoted(link);
-  });
-  if (links.length === 0 && format !== 'tsv') {
-    throw new Refusal(
-      `The table "${table}" has no rows to take its columns from. Write it as Parquet, or skip the step with "when".`,
-    );
-  }
-  const source =
-    links.length > 0 ? READERS[format](`[${links.join(', ')}]`) : '(SELECT NULL AS key, NULL AS value WHERE false)';
-  await connection.run(`CREATE VIEW "${table.replaceAll('"', '""')}" AS SELECT * FROM ${source}`);
-}
-
-function quoted(text: string): string {
-  return `'${text.replaceAll("'", "''")}'`;
 }
 
 /** Required, since only `require` looks where Lambda puts its layers. */

@@ -1,0 +1,85 @@
+import path from 'node:path';
+import type { Engine } from '../engine.ts';
+import { Refusal } from '../errors.ts';
+import { FORMAT } from '../format-version.ts';
+import type { RunRecord } from '../ledger/run-record.ts';
+import { type FoundOutput, type Manifest, notOurs, SKIPPED } from '../plan/output.ts';
+import { counts, type Plan, taskName } from '../plan/plan.ts';
+import { readIfPresent } from '../storage/objects.ts';
+import { joinUrl } from '../storage/urls.ts';
+import { readProducts, type TaskProducts } from '../task/deliver.ts';
+import { readFromEach, winnersOf } from './prepare.ts';
+import { totalsOf } from './totals.ts';
+
+/** All that publishing will do, settled under the lock and before the old result is touched. */
+export interface Publication {
+  files: TaskProducts['files'];
+  skipped: string;
+  stale: string[];
+  manifest: Manifest;
+}
+
+export async function collectProducts(
+  engine: Engine,
+  plan: Plan,
+  run: RunRecord,
+): Promise<Pick<Publication, 'files' | 'skipped'>> {
+  const stages = [...plan.stages.keys()].filter((stage) => counts(plan.stages[stage]));
+  const all = await Promise.all(stages.map((stage) => winnersOf(engine, run, stage)));
+  const winners = all.flat().filter(({ commit }) => commit.hasProducts);
+  const products = await readFromEach(winners, (winner) => readProducts(engine, winner));
+  const lines = products.flatMap(({ skipped }, index) => {
+    const task = taskName(plan.stages[winners[index].stage], winners[index].task);
+    return skipped.map((record) => `${JSON.stringify({ task, ...record })}\n`);
+  });
+  return { files: products.flatMap(({ files }) => files), skipped: lines.join('') };
+}
+
+/** Where other runs' folders stay, so does the list of what they left out. */
+async function withEarlierSkips({ storage }: Engine, plan: Plan, found: FoundOutput, skipped: string): Promise<string> {
+  const isKept = plan.overwrite === 'folders' && found.manifest?.files.some((file) => file.path === SKIPPED);
+  const earlier = isKept ? await readIfPresent(storage, joinUrl(plan.output, SKIPPED)) : undefined;
+  return earlier ? [...new Set(`${earlier}${skipped}`.match(/[^\n]*\n/g))].join('') : skipped;
+}
+
+export async function planPublication(
+  engine: Engine,
+  plan: Plan,
+  run: RunRecord,
+  products: Pick<Publication, 'files' | 'skipped'>,
+  found: FoundOutput,
+): Promise<Publication> {
+  const { files } = products;
+  const skipped = await withEarlierSkips(engine, plan, found, products.skipped);
+  const written = files.map(({ name, bytes }) => ({ path: name, bytes }));
+  if (skipped !== '') written.push({ path: SKIPPED, bytes: Buffer.byteLength(skipped) });
+  const names = new Set(written.map((file) => file.path));
+  const clash = found.foreign.find((name) => names.has(name));
+  if (clash) throw notOurs(joinUrl(plan.output, clash));
+
+  const isKept = plan.overwrite === 'folders' ? keptBeside([...names]) : (): boolean => false;
+  const old = found.manifest?.files ?? [];
+  const listed = [...written, ...old.filter((file) => isKept(file.path))].sort((a, b) => (a.path < b.path ? -1 : 1));
+  const { counters, stats } = totalsOf(run.stages);
+  return {
+    files,
+    skipped,
+    // Never a name that is being published: on S3 that delete could beat the upload.
+    stale: old.map((file) => file.path).filter((name) => !names.has(name) && !isKept(name)),
+    manifest: { format: FORMAT, runId: plan.runId, job: plan.job.name, files: listed, counters, stats },
+  };
+}
+
+/** Which files of an earlier result stay when only the folders that `written` lie in are replaced. */
+function keptBeside(written: string[]): (name: string) => boolean {
+  // A day's side outputs go with the day, even if this time it has none.
+  const folderOf = (name: string): string => path.posix.dirname(name.replace(/^_side\/[^/]+\//, ''));
+  if (written.some((name) => !name.startsWith('_') && folderOf(name) === '.')) {
+    throw new Refusal(
+      '--overwrite-folders needs a writer with the folders option. To replace everything, use --overwrite.',
+    );
+  }
+  const names = new Set(written);
+  const replaced = new Set(written.map(folderOf));
+  return (name) => !names.has(name) && (folderOf(name) === '.' ? name.startsWith('_') : !replaced.has(folderOf(name)));
+}
