@@ -47,6 +47,8 @@ export function advanceRun(engine: Engine, ref: RunRef, options: AdvanceOptions 
 async function advance(engine: Engine, ref: RunRef, options: AdvanceOptions): Promise<Next> {
   const { until = Infinity } = options;
   let run = await readRun(engine.ledger, ref.runId);
+  // A call that is repeated this late may be for a driver that was overtaken, and died before it could tidy up.
+  if (run.phase === 'over' && run.epoch === ref.epoch) await tidy(engine, run, until);
   while (isDriven(run, ref)) {
     const before = run;
     try {

@@ -93,7 +93,8 @@ export async function driveThroughChaos(engine, run, random, afterWrite) {
   for (let record = await run.record(); record.phase !== 'over'; record = await run.record()) {
     const advance = (role) => invoke(role, (faulty) => advanceRun(faulty, record));
     const twin = random() < rate * 2 && advance('twin');
-    const step = await advance('control');
+    let step = await advance('control');
+    while (typeof step === 'string') step = await advance('control');
     await twin;
     if (step.next === 'round') await runRound(step);
     if (budget > 0 && random() < rate) await stopRun(engine, record);

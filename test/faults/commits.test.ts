@@ -188,6 +188,15 @@ describe('publishing', () => {
     ]);
   });
 
+  test('a lock that a late driver took, and then died with, goes when its call is repeated', async () => {
+    const bed = inlineBed(FILES);
+    const run = await bed.begin(JOBS.wordCount, SETTINGS);
+    await run.drive();
+    await bed.engine.storage.create(path.join(bed.output, '_LOCK'), Buffer.from(run.runId));
+    await run.resume();
+    expect(readdirSync(bed.output)).not.toContain('_LOCK');
+  });
+
   test.each([
     ['taking the lock', (name) => name === 'storage.create'],
     ['removing the old manifest', (name, [urls]) => name === 'storage.remove' && urls[0]?.endsWith('_SUCCESS')],
