@@ -17,6 +17,11 @@ export interface RowWriter<Key, Value> {
   // A method, so that a typed writer passes `defineJob`'s first check, made before `map` has given the types.
   /** `value` is `undefined` after `emit(key)`. Both may be mutated once this returns. Throw to refuse a row. */
   write(key: Key, value: Value): void;
+  /**
+   * A short cut for a writer whose row for two strings is `key<TAB>value<LF>`, or `key<LF>`. It may be given such
+   * rows as UTF-8, in place of calls to `write`, where no field holds a tab, a line break or a backslash.
+   */
+  readonly writePlain?: (lines: Uint8Array) => void;
   readonly close?: () => void | Promise<void>;
 }
 

@@ -12,6 +12,8 @@ const SCALES = {
   cloud: { leastSplit: 32 * MB, mostSplit: GB, leastPartition: 64 * MB, mostPartition: 2 * GB, fileCost: 256 * KB },
 };
 
+/** A map that combines holds its keys and not its input, and the more it reads the less it hands on. */
+const COMBINED_SPLIT = 256 * MB;
 /** Bytes a second that ordinary user code gets through on one core, taken low. */
 const SLOW_PACE = 8 * MB;
 /** Past this many segments, reading them one by one costs and throttles more than merging them first. */
@@ -22,14 +24,17 @@ const LARGE_SEGMENT = 16 * MB;
 /** The share of a large stack's workers that a wave leaves free, so that backups can start before it ends. */
 const KEPT_FOR_BACKUPS = 0.015;
 
-export function sizeSplits(bytes: number, files: number, capacity: Capacity, chosen?: number): SplitSizing {
+export function sizeSplits(
+  { bytes, files, combines }: { bytes: number; files: number; combines: boolean },
+  capacity: Capacity,
+  chosen?: number,
+): SplitSizing {
   const { leastSplit, mostSplit, fileCost } = SCALES[capacity.place];
   if (chosen !== undefined) return { size: chosen, exact: true, fileCost };
   const work = bytes + files * fileCost;
-  const tasks = inWaves(work, Math.min(mostSplit, mostPerTask(capacity)), capacity.workers);
-  const size = Math.max(Math.ceil(work / tasks), leastSplit);
-  // Local tasks are short, and any free worker takes the next, so a few more of them cost little.
-  return { size, exact: false, fileCost, tasks: capacity.place === 'cloud' ? tasks : undefined };
+  const most = Math.min(combines ? Math.max(mostSplit, COMBINED_SPLIT) : mostSplit, mostPerTask(capacity));
+  const tasks = inWaves(work, most, capacity.workers);
+  return { size: Math.max(Math.ceil(work / tasks), leastSplit), exact: false, fileCost, tasks };
 }
 
 /** `bytes` is what the reducers are expected to read. */

@@ -28,7 +28,8 @@ export function layOutStages(request: RunRequest, files: Record<string, StoredOb
     }
     const inputs = files[facts.input];
     const bytes = inputs.reduce((sum, { size }) => sum + size, 0);
-    const sizing = sizeSplits(bytes, inputs.length, capacity, request.splitSize);
+    const combines = nodes.some((other) => other.kind === 'reduce' && other.from.includes(node) && other.combines);
+    const sizing = sizeSplits({ bytes, files: inputs.length, combines }, capacity, request.splitSize);
     let tasks = cutSplits(inputs, facts.splittable, sizing);
     // Cutting a surveyed file costs a second reading of it, which is more than the wave that it would save.
     const canPour = facts.splittable && !facts.surveyed && !inputs.some(isGzipped);

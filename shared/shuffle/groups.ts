@@ -4,6 +4,7 @@ import { commonLength } from './bytes.ts';
 import type { Key } from './key.ts';
 import { readGroupedKey, readKey } from './key-decoder.ts';
 import { decodeValueAt, Merge, sourcesOf } from './merge.ts';
+import { type Copied, copyPlainLines } from './plain-lines.ts';
 import type { MergeOptions } from './rules.ts';
 import type { SegmentCursor } from './segment-cursor.ts';
 import type { Tournament } from './tournament.ts';
@@ -52,6 +53,14 @@ export class Groups {
     this.groupBytes.copy(block.view, keyStart, block.position);
     this.place = 'first';
     return true;
+  }
+
+  /** In place of reading the groups that come next, as far as they are plain text. Call it between groups. */
+  copyPlainLines(out: ByteWriter, limit: number): Copied {
+    while (this.place !== 'past') this.nextValue();
+    const copied = copyPlainLines(this.tournament, out, limit);
+    this.passed += copied.records;
+    return copied;
   }
 
   /** With `groupBy`, its result. */

@@ -94,3 +94,55 @@ test('a partition, and one key, may be far larger than memory', async () => {
   expect(readLines(bed.output)).toEqual(['all\t40000']);
   expect(stats.spills).toBeGreaterThan(20);
 });
+
+test('pairs that are copied to the output undecoded give what decoding them gives', async () => {
+  const unit = fc.constantFrom(
+    'a',
+    'a',
+    'b',
+    'é',
+    '한',
+    '😀',
+    '\t',
+    '\n',
+    '\r',
+    '\\',
+    '\0',
+    '\x01',
+    '\x0b',
+    'x'.repeat(40_000),
+  );
+  const string = fc.array(unit, { maxLength: 6 }).map((units) => units.join(''));
+  const plain = fc.stringMatching(/^[ab]{0,9}$/);
+  const item = fc.oneof({ arbitrary: plain, weight: 30 }, { arbitrary: string, weight: 3 }, fc.nat(9));
+  const pairs = fc.array(fc.tuple(item, fc.option(item, { nil: undefined })), { maxLength: 300, size: 'max' });
+  const property = fc.asyncProperty(pairs, async (pairs) => {
+    const job = {
+      map: (_line, emit) => {
+        for (const [key, value] of pairs) emit(key, value);
+      },
+    };
+    const bed = inlineBed({ a: 'x' });
+    const { stats } = await bed.run(job);
+    const { output } = oracle(job, { a: 'x' });
+    expect(readParts(bed.output)).toEqual([
+      tsvLines(output)
+        .map((line) => `${line}\n`)
+        .join(''),
+    ]);
+    const keys = new Set(pairs.map(([key]) => key)).size;
+    expect(stats).toMatchObject({
+      reduceInputKeys: keys,
+      reduceInputRecords: pairs.length,
+      reduceOutputRecords: pairs.length,
+      outputRecords: pairs.length,
+    });
+  });
+  await fc.assert(property, { numRuns: 60 });
+});
+
+test('and a lone surrogate among them is still refused', async () => {
+  expect((await inlineBed({ a: 'x' }).run({ map: (_line, emit) => emit('a\ud800', 'b') })).error).toContain(
+    'surrogate',
+  );
+});

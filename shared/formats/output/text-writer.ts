@@ -37,6 +37,8 @@ export interface LineFormat<Key, Value> {
   line(key: Key, value: Value): string;
   /** What each file starts with. Asked after the file's first line is made, or at the end if it has none. */
   header?(): string;
+  /** Its lines are those of `RowWriter.writePlain`. */
+  isTabbed?: boolean;
 }
 
 /** A writer of lines, with gzip and the folder layout as `options` ask. */
@@ -48,9 +50,13 @@ export function textWriter<Key, Value>(
   const layout = layoutOf(options);
 
   function open(part: Part, finish?: () => void): RowWriter<Key, Value> {
-    const { line, header } = makeFormat();
+    const { line, header, isTabbed } = makeFormat();
     const only = layout ? undefined : part.file();
-    if (only && !header) return { write: (key, value) => only.write(line(key, value)), close: () => finish?.() };
+    if (only && !header) {
+      // Not with gzip, whose members end between writes: the bytes must not depend on which way rows came.
+      const writePlain = isTabbed && !options.gzip ? (lines: Uint8Array) => only.write(lines) : undefined;
+      return { write: (key, value) => only.write(line(key, value)), writePlain, close: () => finish?.() };
+    }
 
     const files = new Map<string | undefined, OutputFile>();
     const fileIn = (folder: string | undefined): OutputFile => {

@@ -6,8 +6,8 @@ import type { TextSource } from './text-source.ts';
 export const LF = 0x0a;
 export const CR = 0x0d;
 
-/** Large enough to spread the cost of decoding, and small enough that a batch dies young in the heap. */
-const BLOCK_SIZE = 64 * KB;
+/** Large enough to spread the cost of a batch. From 128 KB on, V8 would map fresh memory for each one's text. */
+const BLOCK_SIZE = 120 * KB;
 
 /** Whole records, not yet decoded. Only the last of a file may lack its line break. */
 export interface Block {

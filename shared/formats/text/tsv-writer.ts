@@ -9,7 +9,7 @@ const ESCAPES: Record<string, string> = { '\t': '\\t', '\n': '\\n', '\r': '\\r',
 /** `key<TAB>value` lines. Strings are bare, with tab, CR, LF and backslash escaped; anything else is JSON. */
 export function tsvWriter<Key = unknown, Value = unknown>(options: OutputOptions<Key, Value> = {}): Writer<Key, Value> {
   checkOptions('writers.tsv()', options, outputRules);
-  return textWriter('.tsv', options, () => ({ line }));
+  return textWriter('.tsv', options, () => ({ line, isTabbed: true }));
 }
 
 function line(key: unknown, value: unknown): string {

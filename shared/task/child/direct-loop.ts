@@ -7,6 +7,7 @@ export interface Course {
   readonly after: number;
   /** Set only while a pause is possible, so that other tasks pay nothing for it. */
   isPauseDue?: () => boolean;
+  emitPlain?: (lines: Uint8Array, count: number) => void;
   report(): void;
 }
 
@@ -15,6 +16,8 @@ export async function runDirectly(work: Work, calls: Calls, course: Course): Pro
   const locate = work.source.bind(work);
   const { after } = course;
   while (await work.refill()) {
+    // A journal has to see every pair.
+    if (course.emitPlain && !course.isPauseDue) work.copyPlain?.(course.emitPlain);
     let call = calls.open(locate);
     while (work.advance()) {
       if (work.calls <= after) continue;

@@ -6,7 +6,7 @@ import { KB } from '../../units.ts';
 import type { TaskHost } from '../order.ts';
 import { BLOCKS_AHEAD, blockLength, FIRST_BLOCK, MARGIN } from '../pacing.ts';
 
-const CHUNK = 64 * KB;
+const CHUNK = 120 * KB;
 
 type Block = ReturnType<TaskHost['fetch']>;
 

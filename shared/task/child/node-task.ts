@@ -56,7 +56,7 @@ export async function runNode(
     const setupEffects = after > 0 ? NO_EFFECTS : undefined;
     calls.state = await calls.once(({ context }) => setup?.(context), setupEffects);
     work = openWork(runtime, order, host, space, calls, after);
-    const course: Course = { after, report: reporter(order, work, results, host) };
+    const course: Course = { after, emitPlain: results.plainEmit(), report: reporter(order, work, results, host) };
     if (journal) pauseBy(journal, course, calls, results);
     const width = scouting ? 1 : concurrency;
     const guards = { order, width, space, sink: results.sink, explain: explainer(runtime) };

@@ -8,6 +8,8 @@ import { FIRST_OUTPUT, type LocalFile } from '../order.ts';
 const MAX_FILES = 10_000;
 /** Strings are joined up to this length and encoded together, which is far cheaper than one at a time. */
 const TEXT_RUN = 16 * KB;
+/** Bytes that come in pieces this large are not worth copying first. */
+const DIRECT = 128 * KB;
 const BUFFERED = 2 * MB;
 
 /** The output files of one attempt, on its scratch disk. They share one buffer budget and hold no descriptor open. */
@@ -78,6 +80,10 @@ class BufferedFile implements OutputFile {
     if (typeof data === 'string') {
       this.#text += data;
       if (this.#text.length >= TEXT_RUN) this.#encodeText();
+    } else if (data.length >= DIRECT) {
+      this.flush();
+      this.#append(data);
+      return;
     } else {
       this.#encodeText();
       this.#chunks.push(Buffer.from(data));
@@ -87,10 +93,13 @@ class BufferedFile implements OutputFile {
 
   flush(): void {
     this.#encodeText();
-    const bytes = Buffer.concat(this.#chunks);
+    this.#append(Buffer.concat(this.#chunks));
+    this.#chunks = [];
+  }
+
+  #append(bytes: Uint8Array): void {
     if (bytes.length > 0) appendFileSync(this.path, bytes);
     this.bytes += bytes.length;
-    this.#chunks = [];
   }
 
   #encodeText(): void {

@@ -1,17 +1,22 @@
 import type { Place } from '../../failure.ts';
 import type { MapContext, Source } from '../../job/context.ts';
 import type { AnyEmit, ReduceNode } from '../../job/program.ts';
+import { ByteWriter } from '../../shuffle/byte-writer.ts';
 import { Groups } from '../../shuffle/groups.ts';
 import type { Key } from '../../shuffle/key.ts';
 import { showKey } from '../../shuffle/show.ts';
 import type { Tape } from '../../shuffle/tape.ts';
 import type { LocalExtent } from '../../storage/storage.ts';
+import { KB } from '../../units.ts';
 import { PULSE } from '../order.ts';
 import { rulesOf, type Workspace } from './sinks.ts';
 import { type ValueCursor, Values } from './values.ts';
 import type { HeldCall, Work } from './work.ts';
 
 const KEYS_PER_BATCH = 4096;
+const PLAIN_BYTES = 256 * KB;
+/** How many keys are decoded, after a pair that was not plain, before copying is tried again. */
+const KEYS_BETWEEN_COPIES = 32;
 
 type Group = ValueCursor & { key(): Key };
 
@@ -22,6 +27,7 @@ export class ReduceWork implements Work {
   readonly #pulse: Float64Array;
   readonly #expected: number;
   readonly #onFault: (error: unknown) => never;
+  readonly #lines = new ByteWriter();
   #left = 0;
   #ended = false;
   #inGroup = false;
@@ -58,14 +64,26 @@ export class ReduceWork implements Work {
     }
     this.#inGroup = true;
     this.calls++;
-    this.#pulse[PULSE.ticks]++;
-    this.#pulse[PULSE.done] = this.#groups.records / this.#expected;
+    this.#showProgress();
     return true;
   }
 
   async refill(): Promise<boolean> {
     this.#left = KEYS_PER_BATCH;
     return !this.#ended;
+  }
+
+  copyPlain(emit: (lines: Uint8Array, count: number) => void): void {
+    const { reduce, combine, rewrite, groupBy } = this.#node;
+    if (reduce || combine || rewrite || groupBy) return;
+    const lines = this.#lines;
+    lines.reset();
+    const { records, keys } = this.#groups.copyPlainLines(lines, PLAIN_BYTES);
+    if (records === 0) return;
+    emit(lines.bytes.subarray(0, lines.position), records);
+    this.calls += keys;
+    this.#showProgress();
+    this.#left = lines.position >= PLAIN_BYTES ? 0 : KEYS_BETWEEN_COPIES;
   }
 
   invoke(emit: AnyEmit, context: MapContext): unknown {
@@ -103,6 +121,11 @@ export class ReduceWork implements Work {
 
   close(): void {
     this.#groups.close();
+  }
+
+  #showProgress(): void {
+    this.#pulse[PULSE.ticks]++;
+    this.#pulse[PULSE.done] = this.#groups.records / this.#expected;
   }
 
   #reduce(group: Group, emit: AnyEmit, context: MapContext): unknown {

@@ -50,6 +50,16 @@ export class Results implements Effects {
     this.#observer?.emitted?.(key, value);
   }
 
+  /** A way to take pairs without decoding them, unless they have to be seen. */
+  plainEmit(): Sink['addPlain'] {
+    const { addPlain } = this.sink;
+    if (!addPlain || this.#observer) return undefined;
+    return (lines, count) => {
+      addPlain(lines, count);
+      this.emitted += count;
+    };
+  }
+
   emitSide(name: string, key: unknown, value: unknown): void {
     let side = this.#sides.get(name);
     if (!side) {

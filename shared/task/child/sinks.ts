@@ -15,6 +15,8 @@ export type SinkOutput = Pick<TaskOutput, 'shuffle' | 'note' | 'stats'>;
 /** Where a task's pairs go. */
 export interface Sink {
   add(key: unknown, value: unknown): void;
+  /** Takes `count` pairs as `RowWriter.writePlain` does, if its writer can. */
+  addPlain?: (lines: Uint8Array, count: number) => void;
   /** Throws if `add` would refuse the pair, and keeps nothing. */
   check(key: unknown, value: unknown): void;
   finish(): Promise<SinkOutput>;
@@ -89,6 +91,12 @@ async function fileSink(writer: Writer, part: Part, { careful }: TaskOrder): Pro
       rows.write(key, value);
       outputRecords++;
     },
+    addPlain:
+      rows.writePlain &&
+      ((lines, count) => {
+        rows.writePlain?.(lines);
+        outputRecords += count;
+      }),
     check: (key, value) => rehearsal?.write(key, value),
     finish: async () => {
       await rows.close?.();

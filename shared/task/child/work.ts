@@ -22,6 +22,8 @@ export interface Work {
   advance(): boolean;
   /** False at the end of the input. */
   refill(): Promise<boolean>;
+  /** After `refill`: passes on, as lines, the pairs that come next if no call would change them. */
+  copyPlain?(emit: (lines: Uint8Array, count: number) => void): void;
   invoke: Invoke;
   source(): Source;
   place(): Place;
