@@ -105,29 +105,44 @@ function sortWords(entries: Int32Array, start: number, end: number, room: number
     insertionSort(entries, start, end);
     return;
   }
-  let differing = 0;
-  for (let at = start + 2; at < end; at += 2) differing |= entries[at] ^ entries[start];
+  // Each long loop has a function to itself. V8 compiles a loop while it runs, and gives that up at the first line
+  // after it which has not run yet, again on every call.
+  const differing = differingBits(entries, start, end);
   if (differing === 0) return;
   const shift = Math.max(0, 24 - Math.clz32(differing));
   const table = ((shift + 7) >> 3) << 8;
   counts.fill(0, table, table + 256);
-  for (let at = start; at < end; at += 2) counts[table + (((entries[at] ^ SIGN) >>> shift) & 0xff)] += 2;
+  countBytes(entries, start, end, shift, table);
   for (let bucket = table, next = start; bucket < table + 256; bucket++) {
     const size = counts[bucket];
     counts[bucket] = next;
     next += size;
   }
+  scatter(entries, start, end, shift, table, room);
+  entries.copyWithin(start, room + start, room + end);
+  if (shift === 0) return;
+  for (let bucket = table, from = start; from < end; from = counts[bucket++]) {
+    if (counts[bucket] - from > 2) sortWords(entries, from, counts[bucket], room);
+  }
+}
+
+function differingBits(entries: Int32Array, start: number, end: number): number {
+  let differing = 0;
+  for (let at = start + 2; at < end; at += 2) differing |= entries[at] ^ entries[start];
+  return differing;
+}
+
+function countBytes(entries: Int32Array, start: number, end: number, shift: number, table: number): void {
+  for (let at = start; at < end; at += 2) counts[table + (((entries[at] ^ SIGN) >>> shift) & 0xff)] += 2;
+}
+
+function scatter(entries: Int32Array, start: number, end: number, shift: number, table: number, room: number): void {
   for (let at = start; at < end; at += 2) {
     const bucket = table + (((entries[at] ^ SIGN) >>> shift) & 0xff);
     const target = room + counts[bucket];
     counts[bucket] += 2;
     entries[target] = entries[at];
     entries[target + 1] = entries[at + 1];
-  }
-  entries.copyWithin(start, room + start, room + end);
-  if (shift === 0) return;
-  for (let bucket = table, from = start; from < end; from = counts[bucket++]) {
-    if (counts[bucket] - from > 2) sortWords(entries, from, counts[bucket], room);
   }
 }
 

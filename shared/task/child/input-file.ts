@@ -2,11 +2,13 @@ import { closeSync, openSync, readSync } from 'node:fs';
 import { HEAD_SIZE } from '../../formats/input/content.ts';
 import type { InputFile } from '../../formats/reader.ts';
 import { type Extent, ObjectChanged, type StoredObject } from '../../storage/storage.ts';
-import { KB } from '../../units.ts';
+import { KB, MB } from '../../units.ts';
 import type { TaskHost } from '../order.ts';
 import { BLOCKS_AHEAD, blockLength, FIRST_BLOCK, MARGIN } from '../pacing.ts';
 
 const CHUNK = 120 * KB;
+/** Larger chunks cost less, but progress is measured by them, so they are only for blocks this long. */
+const LONG_BLOCK = 4 * MB;
 
 type Block = ReturnType<TaskHost['fetch']>;
 
@@ -81,7 +83,8 @@ export class HostedFile implements InputFile {
       while (ahead.length > 0 || next < this.size) {
         while (ahead.length === 0 || (ahead.length < BLOCKS_AHEAD && next < wanted)) requestNext();
         const { extent } = await ahead[0];
-        for (const chunk of this.#chunks(extent.path, extent.start, extent.end - extent.start, CHUNK)) {
+        const length = extent.end - extent.start;
+        for (const chunk of this.#chunks(extent.path, extent.start, length, length >= LONG_BLOCK ? 4 * CHUNK : CHUNK)) {
           this.position += chunk.length;
           yield chunk;
         }
