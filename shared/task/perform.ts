@@ -102,8 +102,8 @@ function orderFor({ plan, stage: index, task, worker, attempt, others }: Perform
     memory: plan.capacity.memory,
     scratch: taskScratch(worker),
     interval: rateLimit && (SECOND * shareOfWorkers(plan, stage.tasks)) / rateLimit,
-    // A first attempt goes at full speed. A record is bad only if it fails again after a back-off.
-    careful: failures.some((failure) => plan.skipBadRecords > 0 || isDeath(failure)),
+    // Care is slow. A record is bad only if it fails again, and one crash is more likely the machine's than a record's.
+    careful: plan.skipBadRecords > 0 ? failures.length > 0 : failures.filter(isDeath).length > 1,
     skipping: { limit: plan.skipBadRecords, fatal: {} },
   };
 }
