@@ -1,3 +1,5 @@
+import { median } from '../median.ts';
+
 const REMEMBERED_LATENCIES = 32;
 /** Until a request has finished, allow for finding credentials and opening a connection. */
 const ASSUMED_LATENCY = 100;
@@ -46,8 +48,7 @@ export class Hedger {
   }
 
   #wait(): number {
-    const median = this.#latencies.toSorted((a, b) => a - b)[this.#latencies.length >> 1] ?? ASSUMED_LATENCY;
-    return Math.max(this.#earliest, TIMES_THE_MEDIAN * median);
+    return Math.max(this.#earliest, TIMES_THE_MEDIAN * (median(this.#latencies) ?? ASSUMED_LATENCY));
   }
 
   #spendCredit(): boolean {

@@ -1,4 +1,5 @@
 import { type Attempt, attemptsIn, hasBudget, inScope, type Scope, type TaskRecord } from '../ledger/task-record.ts';
+import { median } from '../median.ts';
 
 const BACKUP_SHARE = 0.03;
 /** A task is behind once it has taken this many times what its peers would have. */
@@ -22,11 +23,13 @@ export function chooseBackups(tasks: TaskRecord[], scope: Scope, now: number, le
   const allowed = backupCap(tasks.length) - tasks.filter(({ backupClaim }) => inScope(backupClaim, scope)).length;
   const peers = tasks.flatMap(({ attempts }) => attempts.filter(({ state }) => state === 'committed'));
   if (allowed <= 0) return [];
-  // Progress is a rough guide, so half of the backups are kept for when there are finished peers to go by.
-  if (peers.length === 0)
-    return trailing(tasks, scope, leastLag).slice(0, Math.max(0, allowed - backupCap(tasks.length) / 2));
   const usualTime = median(peers.map(({ startedAt, seenAt }) => seenAt - startedAt));
-  const usualBytes = median(peers.map(({ bytes }) => bytes));
+  if (usualTime === undefined) {
+    // Progress is a rough guide, so half of the backups are kept for when there are finished peers to go by.
+    const early = Math.max(0, allowed - backupCap(tasks.length) / 2);
+    return trailing(tasks, scope, leastLag).slice(0, early);
+  }
+  const usualBytes = median(peers.map(({ bytes }) => bytes)) ?? 0;
   const areLastFew = tasks.length - peers.length <= tasks.length * BACKUP_SHARE;
 
   const lateness = ({ startedAt, bytes, done }: Attempt): number => {
@@ -56,16 +59,13 @@ function trailing(tasks: TaskRecord[], scope: Scope, leastLag: number): number[]
       return { task, age, done, pace: (done * bytes) / Math.max(age, 1) };
     }),
   );
-  if (running.length < CROWD || median(running.map(({ done }) => done)) < 0.5) return [];
-  const leastAge = Math.max(leastLag, 0.9 * median(running.map(({ age }) => age)));
-  const usualPace = median(running.map(({ pace }) => pace));
+  const usual = (measure: 'done' | 'age' | 'pace'): number => median(running.map((each) => each[measure])) ?? 0;
+  if (running.length < CROWD || usual('done') < 0.5) return [];
+  const leastAge = Math.max(leastLag, 0.9 * usual('age'));
+  const usualPace = usual('pace');
   return running
     .filter(({ age, pace, done }) => age > leastAge && done < 0.5 && pace * SLOWNESS < usualPace)
     .filter(({ task }) => !inScope(task.backupClaim, scope) && hasBudget(task, scope))
     .sort((a, b) => a.pace - b.pace)
     .map(({ task }) => task.task);
-}
-
-function median(numbers: number[]): number {
-  return Float64Array.from(numbers).sort()[numbers.length >> 1];
 }

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
 import { billedTo, costSoFar } from '../cost/usage.ts';
 import type { Engine, Timing } from '../engine.ts';
@@ -9,6 +8,7 @@ import { readPlan } from '../plan/work-area.ts';
 import type { AttemptCall } from '../task/attempt.ts';
 import { showDuration } from '../units.ts';
 import { type Judgement, judgeStage, type StageView, type Verdict } from './judge.ts';
+import { pause } from '../pause.ts';
 
 /** One handing out of a stage's uncommitted tasks. */
 export interface Round extends RunRef {
@@ -78,10 +78,10 @@ async function watch(engine: Engine, round: Round, options: WatchOptions): Promi
       if (shard.every((task) => winnerOf(task, view.scope.generation))) finishedShards.set(first / SHARD_SIZE, shard);
     }
     const read = view.tasks.length - finishedShards.size * SHARD_SIZE;
-    const pause = pauseAfter(read, timing);
-    if (Date.now() + pause > (options.until ?? Infinity)) return 'running';
+    const wait = pauseAfter(read, timing);
+    if (Date.now() + wait > (options.until ?? Infinity)) return 'running';
     lookedAt = Date.now();
-    await sleep(pause, undefined, { signal: options.signal }).catch(() => {});
+    await pause(wait, options.signal);
   }
   return 'abandon';
 }

@@ -1,10 +1,10 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Engine } from '../engine.ts';
 import { Refusal } from '../errors.ts';
 import { findRun, listRunIds, type RunRecord } from '../ledger/run-record.ts';
 import type { FollowOptions, Runner } from '../run/runner.ts';
 import { SECOND } from '../units.ts';
 import { RunMonitor, type StatusReport } from './monitor.ts';
+import { pause } from '../pause.ts';
 
 export async function findRunOrLatest(runner: Runner, given?: string): Promise<RunRecord> {
   if (given !== undefined) return runner.find(given);
@@ -27,6 +27,6 @@ export async function followStatus(runner: Runner, runId: string, options: Follo
     const report = await monitor.status(await runner.find(runId));
     if (report.status !== 'running') return report;
     onProgress?.(report);
-    if (!(await sleep(lookInterval(runner.engine), true, { signal }).catch(() => false))) return report;
+    if (!(await pause(lookInterval(runner.engine), signal))) return report;
   }
 }

@@ -1,5 +1,5 @@
 import type { Span } from './shard.ts';
-import { median } from './timeline.ts';
+import { median } from '../median.ts';
 
 const MOST_BARS = 120;
 

@@ -1,4 +1,5 @@
 import type { Span } from './shard.ts';
+import { median } from '../median.ts';
 
 /** A stage with more tasks than this has several to a row. */
 const MOST_ROWS = 120;
@@ -75,8 +76,4 @@ function kindOf({ state, backup }: Span, isSlow: boolean): BarKind {
   if (backup) return 'backup';
   if (isSlow) return 'straggler';
   return state === 'committed' ? 'done' : state === 'running' || state === 'paused' ? 'running' : 'stopped';
-}
-
-export function median(numbers: ArrayLike<number>): number | undefined {
-  return Float64Array.from(numbers).sort()[numbers.length >> 1];
 }

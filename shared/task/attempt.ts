@@ -1,6 +1,5 @@
 import { randomUUID } from 'node:crypto';
 import { rmSync } from 'node:fs';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { billedGigabytes, takeUsage } from '../cost/usage.ts';
 import type { Engine } from '../engine.ts';
 import { Failed } from '../failure.ts';
@@ -16,6 +15,7 @@ import { attemptScratch, perform, ranOutOfTime, taskScratch } from './perform.ts
 import { serviceFailure } from './service-failure.ts';
 import { Damaged } from './shuffle-objects.ts';
 import type { Stream, Worker } from './worker.ts';
+import { pause } from '../pause.ts';
 
 /** Asks for an attempt of a task. It may arrive twice, or hours late. */
 export interface AttemptCall extends RunRef, TaskRef {
@@ -149,7 +149,7 @@ function endingOf(error: unknown, signal: AbortSignal): protocol.Ending {
 
 /** A missed heartbeat is not an error. If they go on being missed, the watcher ends the attempt. */
 async function keepBeating(interval: number, signal: AbortSignal, beat: () => Promise<void>): Promise<void> {
-  while (await sleep(interval, true, { signal }).catch(() => false)) await beat().catch(() => {});
+  while (await pause(interval, signal)) await beat().catch(() => {});
 }
 
 /** Pausing halfway leaves the other half for the call in hand, and for storing the output. */

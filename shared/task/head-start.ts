@@ -1,9 +1,9 @@
 import { readFileSync, statSync } from 'node:fs';
 import path from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { LARGE_PART } from '../storage/parts.ts';
 import type { FilledUpload, Storage, Upload } from '../storage/storage.ts';
 import { FIRST_OUTPUT, type LocalFile } from './order.ts';
+import { pause } from '../pause.ts';
 
 const LOOK_EVERY = 100;
 
@@ -36,11 +36,11 @@ export class HeadStart {
   ): Promise<Started | undefined> {
     const file = path.join(scratch, FIRST_OUTPUT.file);
     let started: Started | undefined;
-    for (let pause = LOOK_EVERY; await sleep(pause, true, { signal: this.#ended.signal }).catch(() => false); ) {
+    for (let wait = LOOK_EVERY; await pause(wait, this.#ended.signal); ) {
       const size = statSync(file, { throwIfNoEntry: false })?.size ?? 0;
       const upTo = size - (size % LARGE_PART);
-      pause = upTo > (started?.upload.size ?? 0) ? 0 : LOOK_EVERY;
-      if (pause > 0) continue;
+      wait = upTo > (started?.upload.size ?? 0) ? 0 : LOOK_EVERY;
+      if (wait > 0) continue;
       const name = started?.name ?? readFileSync(path.join(scratch, FIRST_OUTPUT.name), 'utf8');
       const after = started?.upload;
       started = { name, upload: await storage.fillUpload(after ?? (await begin(name)), file, signal, { after, upTo }) };

@@ -1,10 +1,10 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { readRun } from '../../ledger/run-record.ts';
 import { SECOND } from '../../units.ts';
 import { type RunReport, reportRun } from '../report.ts';
 import type { FollowOptions } from '../runner.ts';
 import { asRecorded } from './drivers.ts';
 import type { DeployedStack } from './stack.ts';
+import { pause } from '../../pause.ts';
 
 /** DescribeExecution has a low rate limit, which the whole account shares. */
 const POLLS_PER_CHECK = 10;
@@ -22,6 +22,6 @@ export async function followRun(stack: DeployedStack, runId: string, options: Fo
     if (!isDriven || signal?.aborted) return reportRun(engine, run);
     onProgress?.(await reportRun(engine, run));
     const reading = (run.stages[run.stage]?.tasks ?? 0) * MILLISECONDS_PER_TASK;
-    await sleep(Math.min(Math.max(engine.timing.poll, reading), LONGEST_PAUSE), undefined, { signal }).catch(() => {});
+    await pause(Math.min(Math.max(engine.timing.poll, reading), LONGEST_PAUSE), signal);
   }
 }

@@ -14,6 +14,7 @@ import { backoff } from '../judge.ts';
 import { stopRun } from '../lifecycle.ts';
 import type { Next } from '../next.ts';
 import { watchStage } from '../watch.ts';
+import { pause } from '../../pause.ts';
 
 /** Errors in a row from one step of the driver before the run fails. */
 const MAX_ERRORS = 4;
@@ -46,7 +47,7 @@ export async function driveRun(engine: Engine, ref: RunRef, options: DriveOption
       continue;
     }
     if (step.next === 'end') return readRun(engine.ledger, ref.runId);
-    if (step.next === 'wait') await sleep(step.milliseconds, undefined, { signal }).catch(() => {});
+    if (step.next === 'wait') await pause(step.milliseconds, signal);
     if (step.next === 'round') interruption = await runRound(engine, step, options).then(() => undefined, messageOf);
   }
   return stopRun(engine, ref);
@@ -90,7 +91,7 @@ async function runRound(engine: Engine, step: Extract<Next, { next: 'round' }>, 
         });
         if (outcome === 'done') break;
         const wait = outcome === 'retry' ? backoff(timing, ++failures) : outcome === 'busy' ? timing.poll : 0;
-        await sleep(wait, undefined, { signal }).catch(() => {});
+        await pause(wait, signal);
       }
     }
   };
