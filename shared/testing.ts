@@ -8,11 +8,12 @@ import { type Job, MAIN_INPUT, type Program, programOf } from './job/program.ts'
 import { refuseUnknownNames } from './names.ts';
 import { driveRun } from './run/local/drive.ts';
 import { openHome } from './run/local/home.ts';
-import { beginInlineRun, inTemporaryFolder } from './run/local/inline-run.ts';
+import { beginInlineRun } from './run/local/inline-run.ts';
 import { totalsOf } from './run/totals.ts';
 import { decodeValue, encodeValue } from './shuffle/codec.ts';
 import { InlineWorker } from './task/inline-worker.ts';
 import type { Worker } from './task/worker.ts';
+import { inTemporaryFolder } from './temporary-folder.ts';
 
 type Pair<K = unknown, V = unknown> = [key: K, value: V];
 

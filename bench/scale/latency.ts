@@ -10,7 +10,7 @@ import { newRunId } from '../../shared/plan/request.ts';
 import { storePlan, storeRequest } from '../../shared/plan/work-area.ts';
 import { recordRun } from '../../shared/run/lifecycle.ts';
 import { driveRun } from '../../shared/run/local/drive.ts';
-import { inTemporaryFolder } from '../../shared/run/local/inline-run.ts';
+import { inTemporaryFolder } from '../../shared/temporary-folder.ts';
 import { loadJob } from '../../shared/run/local/load-job.ts';
 import { thisProcess } from '../../shared/run/local/processes.ts';
 import { LocalWorkers } from '../../shared/run/local/workers.ts';

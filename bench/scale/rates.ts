@@ -5,7 +5,7 @@ import path from 'node:path';
 import { programOf } from '../../shared/job/program.ts';
 import { driveRun } from '../../shared/run/local/drive.ts';
 import { openHome } from '../../shared/run/local/home.ts';
-import { beginInlineRun, inTemporaryFolder } from '../../shared/run/local/inline-run.ts';
+import { beginInlineRun } from '../../shared/run/local/inline-run.ts';
 import { totalsOf } from '../../shared/run/totals.ts';
 import { chooseBoundaries, KeySampler } from '../../shared/shuffle/ranges.ts';
 import { DiskStorage } from '../../shared/storage/disk.ts';
@@ -22,6 +22,7 @@ import sort from '../jobs/sort.ts';
 import { type JobRates, RATES_FILE, type Rates } from './assumptions.ts';
 import { defaultCapacity } from './scenarios.ts';
 import { withServices } from './services.ts';
+import { inTemporaryFolder } from '../../shared/temporary-folder.ts';
 
 const MEGABYTES = 1000;
 

@@ -24,8 +24,9 @@ import { perform } from '../task/perform.ts';
 import { serviceFailure } from '../task/service-failure.ts';
 import { advanceRun } from './advance.ts';
 import { openHome } from './local/home.ts';
-import { beginInlineRun, inTemporaryFolder } from './local/inline-run.ts';
+import { beginInlineRun } from './local/inline-run.ts';
 import { findModules } from './local/workers.ts';
+import { inTemporaryFolder } from '../temporary-folder.ts';
 
 export interface DebugListener extends Observer {
   finished(task: string, output: TaskOutput): void;

@@ -2,9 +2,8 @@ import type { Engine } from '../engine.ts';
 import { Refusal } from '../errors.ts';
 import type { RunRecord } from '../ledger/run-record.ts';
 import { bundleUrl, readPlan } from '../plan/work-area.ts';
-import { inTemporaryFolder } from '../run/local/inline-run.ts';
 import { loadJob } from '../run/local/load-job.ts';
-import { findModules, LocalWorkers } from '../run/local/workers.ts';
+import { findModules, withTemporaryWorker } from '../run/local/workers.ts';
 
 /** Stores a mended version of a stopped workflow's code, and gives its hash to resume with. */
 export async function storeRevision(
@@ -18,11 +17,9 @@ export async function storeRevision(
     throw new Refusal(`Run ${run.runId} is not waiting to be resumed.`);
   const plan = await readPlan(engine, run);
   const { params, steps } = plan.job.description;
-  const { request, bundle } = await inTemporaryFolder(async (folder) => {
-    const workers = new LocalWorkers(folder, findModules(file, external));
-    const options = { output: plan.output, params, external };
-    return loadJob(run.runId, file, options, plan.capacity, workers.at(0)).finally(() => workers.close());
-  });
+  const { request, bundle } = await withTemporaryWorker(findModules(file, external), (worker) =>
+    loadJob(run.runId, file, { output: plan.output, params, external }, plan.capacity, worker),
+  );
   if (JSON.stringify(request.job.description.steps) !== JSON.stringify(steps)) {
     throw new Refusal(`${file} differs from the run in its steps, their order or their limits. Start a new run.`);
   }

@@ -5,9 +5,8 @@ import type { RunRequest } from '../../plan/plan.ts';
 import { buildRequest, newRunId } from '../../plan/request.ts';
 import { bundleUrl } from '../../plan/work-area.ts';
 import { joinUrl } from '../../storage/urls.ts';
-import { inTemporaryFolder } from '../local/inline-run.ts';
 import { printToStderr } from '../local/load-job.ts';
-import { findModules, LocalWorkers } from '../local/workers.ts';
+import { findModules, withTemporaryWorker } from '../local/workers.ts';
 import { fitOptions } from './capacity.ts';
 import type { DeployedStack } from './stack.ts';
 import type { Fetch, Fetched } from './trigger.ts';
@@ -46,15 +45,11 @@ export async function requestByHand(
   // What a job reads, and how it is split, can depend on its params. So it is loaded again with these.
   if (Object.keys(given.params ?? {}).length > 0) {
     const params = { ...deployed.options.params, ...given.params };
-    const description = await inTemporaryFolder((folder) => {
-      const workers = new LocalWorkers(folder, findModules(joinUrl(process.cwd(), name), deployed.external));
-      const print = printToStderr.bind(undefined, name);
-      const errand = { memory: capacity.memory, signal: new AbortController().signal, print };
-      return workers
-        .at(0)
-        .describe(runId, { name: job.name, hash: job.hash, code }, params, errand)
-        .finally(() => workers.close());
-    });
+    const modules = findModules(joinUrl(process.cwd(), name), deployed.external);
+    const bundle = { name: job.name, hash: job.hash, code };
+    const print = printToStderr.bind(undefined, name);
+    const errand = { memory: capacity.memory, signal: new AbortController().signal, print };
+    const description = await withTemporaryWorker(modules, (worker) => worker.describe(runId, bundle, params, errand));
     job = { ...job, description };
   }
 

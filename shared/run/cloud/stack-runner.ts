@@ -1,6 +1,3 @@
-import { mkdtempSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import path from 'node:path';
 import { explainAwsError } from '../../aws/explain.ts';
 import type { Engine } from '../../engine.ts';
 import { messageOf } from '../../errors.ts';
@@ -12,7 +9,7 @@ import { newRunId } from '../../plan/request.ts';
 import { refuseIfFull } from '../../queue/queue.ts';
 import { cancelRun, recordRun, resumeRun } from '../lifecycle.ts';
 import { loadJob } from '../local/load-job.ts';
-import { findModules, LocalWorkers } from '../local/workers.ts';
+import { findModules, withTemporaryWorker } from '../local/workers.ts';
 import type { RunReport } from '../report.ts';
 import type { FollowOptions, Runner, StartOptions } from '../runner.ts';
 import { type ByHandOptions, requestByHand } from './by-hand.ts';
@@ -86,15 +83,11 @@ export class StackRunner implements Runner {
 
   async #load(file: string, options: StartOptions): Promise<{ request: RunRequest; code: Uint8Array }> {
     const capacity = await this.#stack.capacity();
-    const modules = findModules(file, options.external);
-    const workers = new LocalWorkers(mkdtempSync(path.join(tmpdir(), 'windrow-')), modules);
-    try {
-      const loaded = await loadJob(newRunId(), file, fitOptions(options, capacity), capacity, workers.at(0));
-      checkGranted(this.#stack.info.stack, this.#found.grants, loaded.request);
-      return { request: loaded.request, code: loaded.bundle.code };
-    } finally {
-      await workers.close();
-    }
+    const { request, bundle } = await withTemporaryWorker(findModules(file, options.external), async (worker) =>
+      loadJob(newRunId(), file, fitOptions(options, capacity), capacity, worker),
+    );
+    checkGranted(this.#stack.info.stack, this.#found.grants, request);
+    return { request, code: bundle.code };
   }
 
   async #submit(request: RunRequest, code: Uint8Array, options: FollowOptions): Promise<RunReport> {

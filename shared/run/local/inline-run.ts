@@ -1,6 +1,3 @@
-import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import path from 'node:path';
 import type { Engine } from '../../engine.ts';
 import { describeProgram } from '../../job/description.ts';
 import type { Program } from '../../job/program.ts';
@@ -25,13 +22,4 @@ export async function beginInlineRun(
   const planned = await planRun(engine.storage, buildRequest(newRunId(), job, options, capacity));
   await storePlan(engine, planned);
   return recordRun(engine, planned.plan, thisProcess(), planned.plan);
-}
-
-export async function inTemporaryFolder<Result>(use: (folder: string) => Promise<Result>): Promise<Result> {
-  const folder = realpathSync(mkdtempSync(path.join(tmpdir(), 'windrow-')));
-  try {
-    return await use(folder);
-  } finally {
-    rmSync(folder, { recursive: true, force: true });
-  }
 }

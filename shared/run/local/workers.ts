@@ -5,6 +5,7 @@ import { builtFile } from '../../package.ts';
 import { DiskStorage } from '../../storage/disk.ts';
 import { ChildWorker } from '../../task/child-worker.ts';
 import { isAlive } from './processes.ts';
+import { inTemporaryFolder } from '../../temporary-folder.ts';
 
 /** The child processes of one command, each started when it is first needed. */
 export class LocalWorkers {
@@ -37,6 +38,17 @@ export class LocalWorkers {
     }
     await new DiskStorage().pruneFolders([this.#scratch]);
   }
+}
+
+/** For loading a job that is not going to run on this machine. */
+export function withTemporaryWorker<Result>(
+  modules: string | undefined,
+  use: (worker: ChildWorker) => Promise<Result>,
+): Promise<Result> {
+  return inTemporaryFolder((folder) => {
+    const workers = new LocalWorkers(folder, modules);
+    return use(workers.at(0)).finally(() => workers.close());
+  });
 }
 
 /** The `node_modules` folder from which the job in `file` would import the packages that its bundle leaves out. */
