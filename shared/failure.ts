@@ -92,3 +92,8 @@ export function showPlace({ file, offset, key }: Place): string {
 export function showCause({ message, userLine }: Failure): string {
   return userLine ? `${message} (${userLine})` : message;
 }
+
+/** The cause, the place and the frames, a line each. */
+export function failureLines(failure: Failure): string[] {
+  return [showCause(failure), showPlace(failure).trim(), ...(failure.stack ?? [])].filter(Boolean);
+}

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { listRuns } from '../../shared/run/list.ts';
+import { listRuns } from '../../shared/status/list.ts';
 import type { RunReport } from '../../shared/run/report.ts';
 import { openRunner } from '../../shared/run/run.ts';
 import { showState } from '../../shared/status/words.ts';

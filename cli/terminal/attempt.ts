@@ -1,5 +1,5 @@
 import { stripVTControlCharacters } from 'node:util';
-import { showCause, showPlace } from '../../shared/failure.ts';
+import { failureLines } from '../../shared/failure.ts';
 import type { AttemptReport } from '../../shared/status/logs.ts';
 import { showDuration } from '../../shared/units.ts';
 import { printable } from './text.ts';
@@ -8,12 +8,13 @@ import { printable } from './text.ts';
 export function showAttempt(report: AttemptReport): string {
   const { task, attempt, backup, worker, state, milliseconds, stdout, stderr, failure } = report;
   const step = report.step === undefined ? '' : `${report.step} try ${report.try}, `;
-  const heading = `${step}${task} attempt ${attempt}${backup ? ' (backup)' : ''} on ${worker}: ${state}, ${showDuration(milliseconds)}`;
-  const error = failure ? [showCause(failure), showPlace(failure).trim(), ...(failure.stack ?? [])] : [];
+  const who = `${step}${task} attempt ${attempt}${backup ? ' (backup)' : ''} on ${worker}`;
+  const heading = `${who}: ${state}, ${showDuration(milliseconds)}`;
+  const error = failure ? failureLines(failure) : [];
   const body = [
     ...labelled('stdout', stdout),
     ...labelled('stderr', stderr),
-    ...labelled('error ', error.filter(Boolean).join('\n')),
+    ...labelled('error ', error.join('\n')),
   ];
   return printable([heading, ...body].join('\n'));
 }

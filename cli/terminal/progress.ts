@@ -1,6 +1,7 @@
 import type { SingleBar } from 'cli-progress';
 import type { RunReport, StageReport } from '../../shared/run/report.ts';
 import { SECOND, showCount } from '../../shared/units.ts';
+import { WholeLines } from './text.ts';
 
 export interface ProgressView {
   show(report: RunReport): void;
@@ -47,13 +48,11 @@ async function bars(stream: NodeJS.WriteStream): Promise<ProgressView> {
     Presets.shades_classic,
   );
   const shown = new Map<string, SingleBar>();
-  let unfinishedLine = '';
+  const output = new WholeLines();
   const print = (text: string): void => {
-    const pending = unfinishedLine + text;
-    const end = pending.lastIndexOf('\n') + 1;
-    unfinishedLine = pending.slice(end);
-    if (shown.size === 0) stream.write(pending.slice(0, end));
-    else if (end > 0) all.log(pending.slice(0, end));
+    const lines = output.add(text);
+    if (shown.size === 0) stream.write(lines);
+    else if (lines !== '') all.log(lines);
   };
   return {
     show: ({ stages }) => {
@@ -66,7 +65,7 @@ async function bars(stream: NodeJS.WriteStream): Promise<ProgressView> {
     },
     print,
     close: () => {
-      if (unfinishedLine !== '') print('\n');
+      if (output.unfinished !== '') print('\n');
       if (shown.size === 0) return;
       all.update();
       all.stop();

@@ -4,6 +4,7 @@ import { showDuration } from '../../shared/units.ts';
 import { MARKS, showSteps } from './graph.ts';
 import type { ProgressView } from './progress.ts';
 import { oneLine, printable } from './text.ts';
+import { WholeLines } from './text.ts';
 
 /** A workflow's graph, redrawn in place, on a terminal, and a line for each change anywhere else. */
 export function openStepProgress(stream: NodeJS.WriteStream): ProgressView {
@@ -32,7 +33,7 @@ function changes(stream: NodeJS.WriteStream): ProgressView {
 
 function liveGraph(stream: NodeJS.WriteStream): ProgressView {
   let frame: string[] = [];
-  let unfinishedLine = '';
+  const output = new WholeLines();
   let isClosed = false;
   const redraw = (next: string[], printed = ''): void => {
     const erase = frame.length > 0 ? `\x1b[${frame.length}F\x1b[J` : '';
@@ -46,14 +47,12 @@ function liveGraph(stream: NodeJS.WriteStream): ProgressView {
         redraw(frameOf(report, (stream.rows || 24) - 2).map((line) => oneLine(line, stream.columns || 80)));
     },
     print: (text) => {
-      const pending = unfinishedLine + text;
-      const end = pending.lastIndexOf('\n') + 1;
-      unfinishedLine = pending.slice(end);
-      if (end > 0) redraw(frame, pending.slice(0, end));
+      const lines = output.add(text);
+      if (lines !== '') redraw(frame, lines);
     },
     close: () => {
       isClosed = true;
-      redraw([], unfinishedLine && `${unfinishedLine}\n`);
+      redraw([], output.unfinished && `${output.unfinished}\n`);
     },
   };
 }

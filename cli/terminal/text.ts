@@ -6,19 +6,24 @@ export function printable(text: string): string {
 export function columns(rows: string[][], indent = ''): string {
   const cells = rows.map((row) => row.map(printable));
   const widths = cells[0].map((_, column) => cells.reduce((most, row) => Math.max(most, row[column].length), 0));
-  return cells
-    .map(
-      (row) =>
-        indent +
-        row
-          .map((cell, column) => cell.padEnd(widths[column]))
-          .join('  ')
-          .trimEnd(),
-    )
-    .join('\n');
+  const padded = (row: string[]): string => row.map((cell, column) => cell.padEnd(widths[column])).join('  ');
+  return cells.map((row) => indent + padded(row).trimEnd()).join('\n');
 }
 
 export function oneLine(text: string, longest: number): string {
   const characters = [...printable(text).replace(/[\n\t]/g, ' ')];
   return characters.length > longest ? `${characters.slice(0, longest - 1).join('')}…` : characters.join('');
+}
+
+/** Holds back an unfinished line, which a redraw would overwrite. */
+export class WholeLines {
+  unfinished = '';
+
+  /** The lines that `text` completes. */
+  add(text: string): string {
+    const pending = this.unfinished + text;
+    const end = pending.lastIndexOf('\n') + 1;
+    this.unfinished = pending.slice(end);
+    return pending.slice(0, end);
+  }
 }

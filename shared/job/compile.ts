@@ -2,8 +2,7 @@ import { CombineFailed, Misuse } from '../errors.ts';
 import { readers } from '../formats/readers.ts';
 import { writers } from '../formats/writers.ts';
 import { MAIN_INPUT, type MapNode, type Program, type ProgramNode, type Ranking, type ReduceNode } from './program.ts';
-
-type PerFunction = number | { map?: number; reduce?: number };
+import type { PerFunction } from './settings.ts';
 
 export type UntypedSettings = Partial<Omit<Program, 'nodes'>> & { top?: number | Ranking };
 

@@ -5,7 +5,7 @@ import { checkJob } from './check.ts';
 import { compileJob, type UntypedJob } from './compile.ts';
 import type { Context, Emit, MapContext, TaskContext } from './context.ts';
 import { type Job, sealJob } from './program.ts';
-import type { JobSettings } from './settings.ts';
+import type { JobSettings, PerFunction } from './settings.ts';
 
 /** How pairs are brought together by key. `K` and `V` are their types, and `Group` is what `reduce` gets as its key. */
 export interface ShuffleFields<K, V, Group> {
@@ -23,9 +23,6 @@ export interface ShuffleFields<K, V, Group> {
 
 /** How many pairs to keep. The highest come first, and ties go by key. `by` defaults to the value. */
 export type Top<K, V> = number | { count: number; by?: (key: K, value: V) => number };
-
-/** A plain number is for `map`. */
-export type PerFunction = number | { map?: number; reduce?: number };
 
 export interface JobDefinition<Item, K, V, Group, OutKey, OutValue, Param extends string, Side, State, ReduceState>
   extends ShuffleFields<K, V, Group>,

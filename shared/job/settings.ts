@@ -8,6 +8,9 @@ export interface ParamDeclaration {
   description?: string;
 }
 
+/** A plain number is for `map`. */
+export type PerFunction = number | { map?: number; reduce?: number };
+
 /** A small input that every worker holds in memory. */
 export interface SideInput<Value> {
   readonly reader: FileReader<unknown>;

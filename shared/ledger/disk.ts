@@ -1,12 +1,13 @@
-import { createHash } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { isDraft, statOf } from '../storage/disk-files.ts';
 import { GroupLog } from './group-log.ts';
 import type { Item, ItemKey, Ledger } from './ledger.ts';
+import { hashOf } from '../hash.ts';
+import { HOUR } from '../units.ts';
 
 const MAX_REMEMBERED_GROUPS = 10_000;
-const SWEEP_INTERVAL = 60 * 60 * 1000;
+const SWEEP_INTERVAL = HOUR;
 const LAST_SWEEP_FILE = 'last-sweep';
 
 /** Safe across the processes of one machine, however they die. Keeps no file open, and reading creates nothing. */
@@ -60,8 +61,7 @@ export class DiskLedger implements Ledger {
 
 /** Readable, and distinct for each group even where the file system ignores case. */
 function folderNameOf(group: string): string {
-  const hash = createHash('sha256').update(group).digest('hex');
-  return `${group.replace(/\W/g, '-').slice(0, 80)}-${hash.slice(0, 16)}`;
+  return `${group.replace(/\W/g, '-').slice(0, 80)}-${hashOf(group).slice(0, 16)}`;
 }
 
 /** A process that was killed while it started a log leaves its draft behind. */

@@ -3,6 +3,7 @@ import { AccessDenied, type Storage, type StoredObject } from '../storage/storag
 import { isWithin, joinUrl, prefixOf } from '../storage/urls.ts';
 import { showCount } from '../units.ts';
 import { LOCK, SUCCESS } from './output.ts';
+import { isHidden } from './output.ts';
 
 const MAX_FILES = 2_000_000;
 const GLOB_CHARACTERS = /[*?[{]/;
@@ -82,7 +83,7 @@ async function listFolder(
   const listing: Listing = { files: [], hasHidden: false, isResult: false };
   const locked: string[] = [];
   const skip = (name: string, isFolder: boolean): boolean => {
-    if (!/(^|\/)[_.]/.test(name)) return !wanted(name, isFolder);
+    if (!isHidden(name)) return !wanted(name, isFolder);
     if (`/${name}`.endsWith(`/${LOCK}`)) locked.push(prefixOf(folder) + name.slice(0, -LOCK.length));
     listing.isResult ||= name === SUCCESS;
     listing.hasHidden = true;

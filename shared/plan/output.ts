@@ -71,6 +71,11 @@ export function notOurs(url: string): Refusal {
   return new Refusal(`No Windrow run wrote ${url}, so it will not be replaced. Remove it, or choose another output.`);
 }
 
+/** Whether any name along `path` starts with `_` or `.`. Within a folder or glob, a run passes over these. */
+export function isHidden(path: string): boolean {
+  return /(^|\/)[_.]/.test(path);
+}
+
 /** Whether `path` names something below the output, so that writing or deleting it can reach nothing else. */
 export function staysInside(path: string): boolean {
   return !path.includes('\0') && path.split(/[/\\]/).every((name) => name !== '' && name !== '.' && name !== '..');

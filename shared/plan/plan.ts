@@ -130,6 +130,18 @@ export function taskName(stage: { name: string }, task: number): string {
   return `${stage.name}-${task}`;
 }
 
+export interface TaskId {
+  stage: number;
+  task: number;
+}
+
+/** The task that `taskName` would give this name, if there is one. */
+export function taskNamed(stages: Pick<Stage, 'name' | 'tasks'>[], name: string): TaskId | undefined {
+  const [, stageName, number] = /^(.+)-(\d+)$/.exec(name) ?? [];
+  const stage = stages.findIndex((each) => each.name === stageName);
+  return stage >= 0 && Number(number) < stages[stage].tasks ? { stage, task: Number(number) } : undefined;
+}
+
 /** Whether a stage's counters belong to the answer. Surveys, samples and merges go over the same data again. */
 export function counts({ input, output }: Stage): boolean {
   return input.from !== 'band' && (output.to === 'files' || output.to === 'shuffle');

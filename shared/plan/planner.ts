@@ -14,6 +14,7 @@ import { spread } from './sampling.ts';
 import { MAX_REDUCERS } from './sizing.ts';
 import { MAX_TASKS } from './splits.ts';
 import { layOutStages } from './stages.ts';
+import { sizeOf } from './splits.ts';
 
 const FOLDERS_TRIED = 16;
 
@@ -61,7 +62,7 @@ async function plan(storage: Storage, request: RunRequest): Promise<Planned> {
       ...request,
       stages: stages.map(({ rows: _rows, ...stage }) => stage),
       inputFiles: main.length,
-      inputBytes: main.reduce((sum, { size }) => sum + size, 0),
+      inputBytes: sizeOf(main),
       sideFiles: Object.fromEntries(description.sideInputs.map((name) => [name, files[name]])),
       foreignInputs: await findForeign(storage, main, request.capacity.region),
       replaces: hash,
@@ -73,7 +74,7 @@ async function plan(storage: Storage, request: RunRequest): Promise<Planned> {
 /** A query's tables, its spills and its result share one worker's disk. */
 function checkFitsOneWorker({ job, capacity }: RunRequest, files: Record<string, StoredObject[]>): void {
   const tables = (callOf(job.description)?.wholeInputs ?? []).flatMap((name) => files[name]);
-  const bytes = tables.reduce((sum, { size }) => sum + size, 0);
+  const bytes = sizeOf(tables);
   const most = (capacity.disk ?? Infinity) / 2;
   if (bytes <= most) return;
   throw new Refusal(

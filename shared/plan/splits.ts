@@ -90,6 +90,10 @@ export function bytesOf(splits: readonly { start: number; end: number }[]): numb
   return splits.reduce((sum, { start, end }) => sum + end - start, 0);
 }
 
+export function sizeOf(files: readonly StoredObject[]): number {
+  return files.reduce((sum, { size }) => sum + size, 0);
+}
+
 function splitOf({ url, version, size }: StoredObject, start: number, end: number): Split {
   return { url, version, size, start, end };
 }

@@ -4,6 +4,7 @@ import type { RunRequest, SplitRow, Stage, StageInput, StageOutput } from './pla
 import { keysToSample, sampleRows } from './sampling.ts';
 import { chooseLayout, expectedShuffle, needsMerge, sizeMerge, sizeReducers, sizeSplits } from './sizing.ts';
 import { assignSurveys, bytesOf, cutSplits, isGzipped, pourSplits } from './splits.ts';
+import { sizeOf } from './splits.ts';
 
 /** A stage whose output is not settled yet. `rows` are its tasks' splits, if it reads the job's input. */
 type Draft = Omit<Stage, 'output'> & { rows?: SplitRow[] };
@@ -27,7 +28,7 @@ export function layOutStages(request: RunRequest, files: Record<string, StoredOb
       return { name, node, tasks: rows.length, bytes: 0, input: { from: 'splits' }, rows };
     }
     const inputs = files[facts.input];
-    const bytes = inputs.reduce((sum, { size }) => sum + size, 0);
+    const bytes = sizeOf(inputs);
     const combines = nodes.some((other) => other.kind === 'reduce' && other.from.includes(node) && other.combines);
     const sizing = sizeSplits({ bytes, files: inputs.length, combines }, capacity, request.splitSize);
     let tasks = cutSplits(inputs, facts.splittable, sizing);

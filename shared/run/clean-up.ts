@@ -5,8 +5,8 @@ import type { RunRecord } from '../ledger/run-record.ts';
 import { closeAttempts, isOpen } from '../ledger/task-record.ts';
 import { readTasks, updateTask } from '../ledger/tasks.ts';
 import { planUrl, workFolders } from '../plan/work-area.ts';
-import { readChecked } from '../storage/objects.ts';
-import { ObjectMissing, type Upload } from '../storage/storage.ts';
+import { readChecked, unlessMissing } from '../storage/objects.ts';
+import type { Upload } from '../storage/storage.ts';
 import { UPLOADS } from '../task/deliver.ts';
 
 const AT_ONCE = 16;
@@ -38,19 +38,13 @@ export async function removeWork(engine: Engine, run: RunRecord, until: number):
 
 async function emptyFolder({ storage }: Engine, folder: string, until: number): Promise<boolean> {
   const abortListed = async (url: string): Promise<void> => {
-    const uploads = await readChecked<Upload[]>(storage, url).catch((error) => {
-      if (error instanceof ObjectMissing) return [];
-      throw error;
-    });
+    const uploads = (await readChecked<Upload[]>(storage, url).catch(unlessMissing)) ?? [];
     await pMap(uploads, (upload) => storage.abortUpload(upload), { concurrency: 4 });
   };
   for await (const page of storage.list(folder)) {
     const urls = page.map(({ url }) => url);
-    await pMap(
-      urls.filter((url) => url.endsWith(`.${UPLOADS}`)),
-      abortListed,
-      { concurrency: 4 },
-    );
+    const uploadLists = urls.filter((url) => url.endsWith(`.${UPLOADS}`));
+    await pMap(uploadLists, abortListed, { concurrency: 4 });
     await storage.remove(urls);
     if (Date.now() > until) return false;
   }

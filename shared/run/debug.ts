@@ -13,7 +13,7 @@ import { attemptCount } from '../ledger/task-record.ts';
 import { readTask } from '../ledger/tasks.ts';
 import { unknownName } from '../names.ts';
 import type { JobOptions } from '../plan/options.ts';
-import { taskName } from '../plan/plan.ts';
+import { type TaskId, taskName, taskNamed } from '../plan/plan.ts';
 import { bundleUrl, readPlan } from '../plan/work-area.ts';
 import { runAttempt } from '../task/attempt.ts';
 import type { Observer, Runtime } from '../task/child/runtime.ts';
@@ -30,11 +30,6 @@ import { inTemporaryFolder } from '../temporary-folder.ts';
 
 export interface DebugListener extends Observer {
   finished(task: string, output: TaskOutput): void;
-}
-
-interface TaskId {
-  stage: number;
-  task: number;
 }
 
 /** Replays one task of a run that has kept its work. With `file`, it runs that job in place of the run's own. */
@@ -122,9 +117,8 @@ async function load(
 }
 
 function findTask({ stages }: RunRecord, name: string): TaskId {
-  const [, stageName, number] = /^(.+)-(\d+)$/.exec(name) ?? [];
-  const stage = stages.findIndex((candidate) => candidate.name === stageName);
-  if (stage >= 0 && Number(number) < stages[stage].tasks) return { stage, task: Number(number) };
+  const found = taskNamed(stages, name);
+  if (found) return found;
   const ends = stages.flatMap((candidate) => [taskName(candidate, 0), taskName(candidate, candidate.tasks - 1)]);
   throw new Refusal(unknownName(name, ends, 'one of the tasks'));
 }

@@ -1,9 +1,9 @@
 import pLimit, { type LimitFunction } from 'p-limit';
-import pMap from 'p-map';
-import { findRun, listRunIds, type RunRecord } from '../ledger/run-record.ts';
+import type { RunRecord } from '../ledger/run-record.ts';
 import type { RunReport } from '../run/report.ts';
 import type { Runner } from '../run/runner.ts';
 import { RunMonitor, type RunView } from './monitor.ts';
+import { recentRuns } from './list.ts';
 
 const RUNS_LISTED = 50;
 /** Each holds all the attempts of its run in memory. */
@@ -29,12 +29,7 @@ export class Board {
 
   /** Newest first. It reads no task. */
   async list(): Promise<RunSummary[]> {
-    const { ledger } = this.#runner.engine;
-    const read = async (runId: string): Promise<RunRecord[]> => {
-      const run = this.#final.get(runId) ?? (await findRun(ledger, runId));
-      return run ? [run.status === 'running' ? await this.#runner.find(runId) : run] : [];
-    };
-    const runs = (await pMap((await listRunIds(ledger)).slice(0, RUNS_LISTED), read, { concurrency: 16 })).flat();
+    const runs = await recentRuns(this.#runner, RUNS_LISTED, this.#final);
     this.#final = new Map(runs.filter(({ phase }) => phase === 'over').map((run) => [run.runId, run]));
     return runs.map(({ runId, job, status, queue, startedAt, endedAt = Date.now() }) => ({
       runId,

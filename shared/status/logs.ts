@@ -4,7 +4,7 @@ import { Refusal } from '../errors.ts';
 import type { RunRecord } from '../ledger/run-record.ts';
 import type { Attempt } from '../ledger/task-record.ts';
 import { readTask } from '../ledger/tasks.ts';
-import { taskName } from '../plan/plan.ts';
+import { type TaskId, taskName, taskNamed } from '../plan/plan.ts';
 import { logFolder, logUrl } from '../plan/work-area.ts';
 import { readIfPresent } from '../storage/objects.ts';
 import type { Printed } from '../task/attempt-log.ts';
@@ -68,10 +68,9 @@ export async function tasksThatPrinted({ storage, home }: Engine, run: RunRecord
   return inOrder.slice(0, limit).map(([stage, task]) => taskName(run.stages[stage], task));
 }
 
-function findTask({ runId, stages }: RunRecord, name: string): { stage: number; task: number } {
-  const [, stageName, number] = /^(.+)-(\d+)$/.exec(name) ?? [];
-  const stage = stages.findIndex((each) => each.name === stageName);
-  if (stage >= 0 && Number(number) < stages[stage].tasks) return { stage, task: Number(number) };
+function findTask({ runId, stages }: RunRecord, name: string): TaskId {
+  const found = taskNamed(stages, name);
+  if (found) return found;
   const ranges = stages.map(
     (each) => taskName(each, 0) + (each.tasks > 1 ? ` to ${taskName(each, each.tasks - 1)}` : ''),
   );

@@ -1,13 +1,13 @@
 import { crc32 } from 'node:zlib';
 import { ObjectMissing, type Storage } from './storage.ts';
 
-export async function readIfPresent(storage: Storage, url: string): Promise<Buffer | undefined> {
-  try {
-    return await storage.read(url);
-  } catch (error) {
-    if (error instanceof ObjectMissing) return undefined;
-    throw error;
-  }
+/** For `catch`: an object that is missing is no error. */
+export function unlessMissing(error: unknown): undefined {
+  if (!(error instanceof ObjectMissing)) throw error;
+}
+
+export function readIfPresent(storage: Storage, url: string): Promise<Buffer | undefined> {
+  return storage.read(url).catch(unlessMissing);
 }
 
 /** JSON, then its CRC-32 as 8 hex digits. */

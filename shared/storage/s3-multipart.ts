@@ -9,6 +9,7 @@ import { LARGE_PART, layOutParts } from './parts.ts';
 import type { S3Connection } from './s3-connection.ts';
 import { describe } from './s3-listing.ts';
 import { type FilledUpload, ObjectMissing, type Upload, type UploadStep } from './storage.ts';
+import { unlessMissing } from './objects.ts';
 
 type Part = FilledUpload['parts'][number];
 
@@ -65,22 +66,18 @@ export async function completeUpload(s3: S3Connection, upload: FilledUpload): Pr
     ETag: etag,
     ChecksumCRC32: checksum,
   }));
-  await unlessClosed(
-    s3.send(upload.url, (client, target) =>
+  await s3.send(upload.url, (client, target) =>
       client.send(new CompleteMultipartUploadCommand({ ...target, UploadId: upload.id, MultipartUpload: { Parts } })),
-    ),
-  );
+    ).catch(unlessMissing);
   // A repeat may find the upload gone, and a success may have lost to a later write. Only the object can tell.
   const found = await describe(s3, upload.url);
   if (found?.metadata.owner !== encodeURIComponent(upload.owner)) throw new ObjectMissing(upload.url);
 }
 
 export async function abortUpload(s3: S3Connection, upload: Upload): Promise<void> {
-  await unlessClosed(
-    s3.send(upload.url, (client, target) =>
+  await s3.send(upload.url, (client, target) =>
       client.send(new AbortMultipartUploadCommand({ ...target, UploadId: upload.id })),
-    ),
-  );
+    ).catch(unlessMissing);
 }
 
 /** Never hedged: under KMS each copy of a part has its own ETag, so a late twin would spoil the upload. */
@@ -108,12 +105,4 @@ async function fill(bytes: Buffer, file: FileHandle, position: number): Promise<
     filled += bytesRead;
   }
   return true;
-}
-
-async function unlessClosed(request: Promise<unknown>): Promise<void> {
-  try {
-    await request;
-  } catch (error) {
-    if (!(error instanceof ObjectMissing)) throw error;
-  }
 }

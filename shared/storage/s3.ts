@@ -18,12 +18,12 @@ import {
   type Fetched,
   type FilledUpload,
   type ListOptions,
-  ObjectMissing,
   type Storage,
   type StoredObject,
   type Upload,
   type UploadStep,
 } from './storage.ts';
+import { readIfPresent } from './objects.ts';
 
 /** Up to this size, a Put's time is mostly latency, and sending it twice costs little bandwidth. */
 const LARGEST_HEDGED_PUT = 1024 * 1024;
@@ -79,7 +79,7 @@ export class S3Storage implements Storage {
       } catch (error) {
         if (!isConflict(error)) throw error;
         // A 412 may be against this call's own lost success. A 409 does not show that anyone has won.
-        const existing = statusOf(error) === 412 ? await this.#readIfPresent(url) : undefined;
+        const existing = statusOf(error) === 412 ? await readIfPresent(this, url) : undefined;
         if (existing) return existing.equals(bytes);
         await backOff.pause(error);
       }
@@ -181,15 +181,6 @@ export class S3Storage implements Storage {
       (client, target, options) => client.send(new PutObjectCommand({ ...target, ...content }), options),
       how,
     );
-  }
-
-  async #readIfPresent(url: string): Promise<Buffer | undefined> {
-    try {
-      return await this.read(url);
-    } catch (error) {
-      if (error instanceof ObjectMissing) return undefined;
-      throw error;
-    }
   }
 }
 

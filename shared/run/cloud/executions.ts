@@ -1,8 +1,7 @@
 import type { ExecutionState } from '../../aws/step-functions.ts';
 import type { Engine } from '../../engine.ts';
 import { clip, type Failure } from '../../failure.ts';
-import type { Driver, RunRecord, RunRef } from '../../ledger/run-record.ts';
-import { findRun } from '../../ledger/run-record.ts';
+import { type Driver, findRun, type RunRecord, type RunRef } from '../../ledger/run-record.ts';
 import { readRequest } from '../../plan/work-area.ts';
 import { recordRun } from '../lifecycle.ts';
 import type { CaughtError } from './protocol.ts';

@@ -12,6 +12,7 @@ import { fitOptions } from './capacity.ts';
 import { log } from './log.ts';
 import { BUNDLE_FILE, JOB_FILE, type TriggeredOptions, type TriggerSettings, type UploadSettings } from './settings.ts';
 import { DeployedStack } from './stack.ts';
+import { isHidden } from '../../plan/output.ts';
 
 /** The part of S3's `Object Created` event that is used. */
 export interface Upload {
@@ -117,7 +118,7 @@ function fires({ prefix, suffix, on }: UploadSettings, key: string): boolean {
   if (!key.startsWith(prefix)) return false;
   const names = key.slice(prefix.length).split('/');
   if (on === 'folder' && names.pop() !== SUCCESS) return false;
-  if (names.some((name) => /^[_.]/.test(name))) return false;
+  if (names.some(isHidden)) return false;
   return on === 'folder' || (key.endsWith(suffix) && !key.endsWith('/') && !key.endsWith('_$folder$'));
 }
 

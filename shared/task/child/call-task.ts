@@ -11,6 +11,7 @@ import { PartFiles } from './part-files.ts';
 import type { Runtime } from './runtime.ts';
 import { loadSideInputs, readWhole } from './side-inputs.ts';
 import type { Workspace } from './sinks.ts';
+import { isHidden } from '../../plan/output.ts';
 
 /** Runs a node that is one call. */
 export async function runCall(
@@ -30,7 +31,7 @@ export async function runCall(
   const tools: Omit<Tools, 'context'> = {
     ...space,
     write: (name, data) => {
-      if (!staysInside(name) || /(^|\/)[_.]/.test(name)) {
+      if (!staysInside(name) || isHidden(name)) {
         throw new Error(`"${name}" cannot name a file: it must be relative, and not start with "_" or ".".`);
       }
       const file = open.get(name) ?? written.part(path.posix.dirname(name), path.posix.basename(name)).file();

@@ -4,6 +4,7 @@ import type { OutputFile, Part } from '../../formats/writer.ts';
 import { staysInside } from '../../plan/output.ts';
 import { KB, MB, showCount } from '../../units.ts';
 import { FIRST_OUTPUT, type LocalFile } from '../order.ts';
+import { isHidden } from '../../plan/output.ts';
 
 const MAX_FILES = 10_000;
 /** Strings are joined up to this length and encoded together, which is far cheaper than one at a time. */
@@ -40,7 +41,7 @@ export class PartFiles {
   }
 
   #open(root: string, folder: string, name: string): OutputFile {
-    if (folder !== '' && (!staysInside(folder) || /(^|\/)[_.]/.test(folder))) {
+    if (folder !== '' && (!staysInside(folder) || isHidden(folder))) {
       throw new Error(
         `A writer cannot use the folder "${folder}": it must be relative, and not start with "_" or ".".`,
       );

@@ -2,13 +2,7 @@ import { inspect } from 'node:util';
 import type { Ranking } from '../../job/program.ts';
 import { decodeKey, decodeValue, encodeKey, encodeValue } from '../../shuffle/codec.ts';
 import type { Key } from '../../shuffle/key.ts';
-
-interface Receiver<Output> {
-  add(key: unknown, value: unknown): void;
-  check(key: unknown, value: unknown): void;
-  finish(): Promise<Output>;
-  close(): void;
-}
+import type { Sink } from './sinks.ts';
 
 interface Candidate {
   score: number | bigint;
@@ -17,7 +11,7 @@ interface Candidate {
 }
 
 /** Passes on only the highest pairs, best first. Ties go by key, so the result does not depend on the partitions. */
-export function keepTop<Output>({ count, by }: Ranking, next: Receiver<Output>): Receiver<Output> {
+export function keepTop({ count, by }: Ranking, next: Sink): Sink {
   const kept: Candidate[] = [];
   let bar: number | bigint = -Infinity;
   const prune = (): void => {

@@ -4,8 +4,7 @@ import { type RunRecord, type RunRef, readRun } from '../../ledger/run-record.ts
 import { readSteps, type StepRecord } from '../../ledger/step-record.ts';
 import type { Plan } from '../../plan/plan.ts';
 import { answerUrl, bundleUrl, readPlan } from '../../plan/work-area.ts';
-import { readChecked, writeChecked } from '../../storage/objects.ts';
-import { ObjectMissing } from '../../storage/storage.ts';
+import { readChecked, unlessMissing, writeChecked } from '../../storage/objects.ts';
 import { joinUrl } from '../../storage/urls.ts';
 import type { AttemptOptions } from '../../task/attempt.ts';
 import type { Answerer } from '../../task/worker.ts';
@@ -57,12 +56,7 @@ export async function readReply(
   runId: string,
   { question }: StepRecord,
 ): Promise<Reply | undefined> {
-  try {
-    return question && (await readChecked<Reply>(storage, answerUrl(home, runId, question.id)));
-  } catch (error) {
-    if (error instanceof ObjectMissing) return undefined;
-    throw error;
-  }
+  return question && readChecked<Reply>(storage, answerUrl(home, runId, question.id)).catch(unlessMissing);
 }
 
 function questionOf(

@@ -2,8 +2,7 @@
 import { Refusal } from '../../errors.ts';
 import { hashOf } from '../../hash.ts';
 import { findRun, type RunRecord } from '../../ledger/run-record.ts';
-import type { StepRecord } from '../../ledger/step-record.ts';
-import { readSteps } from '../../ledger/step-record.ts';
+import { readSteps, type StepRecord } from '../../ledger/step-record.ts';
 import type { JobOptions } from '../../plan/options.ts';
 import type { Plan } from '../../plan/plan.ts';
 import { buildRequest, DEFAULT_TASK_TIMEOUT, resolveUrl } from '../../plan/request.ts';
@@ -12,11 +11,13 @@ import { cancelRun, isPublishing, recordRun, resumeRun } from '../../run/lifecyc
 import { showFailure } from '../../run/show-failure.ts';
 import { totalsOf } from '../../run/totals.ts';
 import { isS3, isWithin, joinUrl } from '../../storage/urls.ts';
-import { DAY, SECOND } from '../../units.ts';
+import { SECOND } from '../../units.ts';
 import type { StepFacts } from '../graph.ts';
 import { type Action, asResult } from '../questions.ts';
 import type { Outcome } from '../steps.ts';
 import type { Pass } from './platform.ts';
+import { RESUMABLE_FOR } from '../../ledger/update.ts';
+import { type Json } from '../../json.ts';
 
 /** The same for every driver of a try, so that it is started once. */
 export function nameOfTry(runId: string, { name, tries }: StepRecord): string {
@@ -70,7 +71,7 @@ export async function startChild(
 function inherited(plan: Plan, { kind }: StepFacts): Partial<JobOptions> {
   const { reducers, splitSize, skipBadRecords, maxCost, priority, maxRuns, backups, taskTimeout } = plan;
   // A function has no records to show progress by. The step's own timeout bounds it.
-  if (kind === 'call' || kind === 'sql') return { maxCost, priority, maxRuns, taskTimeout: (7 * DAY) / SECOND };
+  if (kind === 'call' || kind === 'sql') return { maxCost, priority, maxRuns, taskTimeout: RESUMABLE_FOR / SECOND };
   const chosenTimeout = taskTimeout === DEFAULT_TASK_TIMEOUT ? undefined : taskTimeout / SECOND;
   return {
     reducers,
@@ -130,7 +131,7 @@ async function resumeChild({ engine, platform, plan, run: parent }: Pass, run: R
   await platform.drive(await resumeRun(engine, run, driver, { hash }));
 }
 
-async function resultOf({ engine }: Pass, { kind }: StepFacts, run: RunRecord): Promise<ReturnType<typeof asResult>> {
+async function resultOf({ engine }: Pass, { kind }: StepFacts, run: RunRecord): Promise<Json> {
   const { runId, output, stages } = run;
   const returned = stages[0]?.totals?.result ?? null;
   if (kind === 'call') return returned;
@@ -139,9 +140,8 @@ async function resultOf({ engine }: Pass, { kind }: StepFacts, run: RunRecord): 
     const { counters, stats } = totalsOf(stages);
     return { runId, output, counters, stats };
   }
-  const succeeded = [...(await readSteps(engine.ledger, runId, [])).values()].filter(
-    ({ state }) => state === 'succeeded',
-  );
+  const records = await readSteps(engine.ledger, runId);
+  const succeeded = [...records.values()].filter(({ state }) => state === 'succeeded');
   const steps = Object.fromEntries(succeeded.map(({ name, result }) => [name, result]));
   return asResult({ runId, output, steps }, "The sub-workflow's results, together,");
 }

@@ -7,9 +7,10 @@ import { JOB_OPTION_NAMES } from '../../plan/options.ts';
 import { type Definition, definitionOf, type StepDefinition, stepAt } from '../definition.ts';
 import { describeSteps } from '../graph.ts';
 import { type Action, asResult, type Entry, type Question, type Reply } from '../questions.ts';
-import type { Computed, Outcome, SqlValue, StepContext } from '../steps.ts';
+import type { Computed, Outcome, StepContext } from '../steps.ts';
 import { compute, contextFor } from './context.ts';
 import { programOfStep } from './programs.ts';
+import { sqlLiteral } from './sql-text.ts';
 
 export function describeWorkflow(definition: Definition, given: Params): JobDescription {
   const params = definition.params ? resolveParams(definition.params, given) : given;
@@ -66,13 +67,6 @@ async function prepare(
       return { do: 'run', description: { ...description, entry: { path, data } }, options };
     }
   }
-}
-
-/** Athena reads each parameter as an SQL expression, so a string has to be quoted to stay one. */
-export function sqlLiteral(value: SqlValue): string {
-  if (typeof value === 'string') return `'${value.replaceAll("'", "''")}'`;
-  if (value === null || typeof value === 'boolean' || Number.isFinite(value)) return String(value);
-  throw new TypeError(`${inspect(value)} cannot be a value of a query.`);
 }
 
 function checkOutcome(outcome: unknown): Outcome | undefined {

@@ -7,6 +7,7 @@ import { Refusal } from '../../errors.ts';
 import { foldersOf } from '../../formats/output/folders.ts';
 import { readers } from '../../formats/readers.ts';
 import type { Tools } from '../../job/program.ts';
+import { identifier, quoted } from './sql-text.ts';
 
 type Cells = Record<string, string | null>;
 
@@ -125,12 +126,4 @@ function pairOf(line: string): Cells {
   if (tab < 0) return { key: line, value: null };
   const plain = (field: string): string => field.replace(/\\([tnr\\])/g, (_escape, letter) => UNESCAPED[letter]);
   return { key: plain(line.slice(0, tab)), value: plain(line.slice(tab + 1)) };
-}
-
-export function quoted(text: string): string {
-  return `'${text.replaceAll("'", "''")}'`;
-}
-
-function identifier(name: string): string {
-  return `"${name.replaceAll('"', '""')}"`;
 }

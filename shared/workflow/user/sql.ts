@@ -6,7 +6,8 @@ import type { Json } from '../../json.ts';
 import { MB } from '../../units.ts';
 import { MAX_RESULT } from '../questions.ts';
 import type { SqlStep, SqlValue } from '../steps.ts';
-import { addTable, quoted } from './sql-tables.ts';
+import { addTable } from './sql-tables.ts';
+import { quoted } from './sql-text.ts';
 
 export interface Query {
   query: string;

@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import { useRef } from 'preact/hooks';
-import { showCause, showPlace } from '../../../../shared/failure.ts';
+import { failureLines } from '../../../../shared/failure.ts';
 import type { AttemptReport } from '../../../../shared/status/logs.ts';
 import type { RunView } from '../../../../shared/status/monitor.ts';
 import { showDuration, showSize } from '../../../../shared/units.ts';
@@ -69,7 +69,7 @@ function Attempt({ report }: { report: AttemptReport }): JSX.Element {
       </header>
       {failure && (
         <pre class="error">
-          {[showCause(failure), showPlace(failure).trim(), ...(failure.stack ?? [])].filter(Boolean).join('\n  ')}
+          {failureLines(failure).join('\n  ')}
         </pre>
       )}
       {streams.map((stream) => (
