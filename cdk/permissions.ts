@@ -10,7 +10,7 @@ import { acceptWildcard } from './review.ts';
 export const READ = ['s3:GetObject'];
 /** Enough to open, fill and withdraw an upload. */
 export const UPLOAD = ['s3:PutObject', 's3:AbortMultipartUpload'];
-export const MANAGE = [...READ, ...UPLOAD, 's3:DeleteObject'];
+const MANAGE = [...READ, ...UPLOAD, 's3:DeleteObject'];
 
 type Conditions = Record<string, Record<string, unknown>>;
 

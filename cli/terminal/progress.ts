@@ -17,7 +17,7 @@ export function openProgress(stream: NodeJS.WriteStream): Promise<ProgressView> 
   return stream.isTTY ? bars(stream) : plainLines(stream);
 }
 
-export function showTasks({ done, tasks, running, failed }: StageReport): string {
+function showTasks({ done, tasks, running, failed }: StageReport): string {
   const notes = [running > 0 && `${showCount(running)} running`, failed > 0 && `${showCount(failed)} failed`];
   return [`${showCount(done)} of ${showCount(tasks, 'task')}`, ...notes.filter(Boolean)].join(', ');
 }

@@ -9,7 +9,7 @@ import { type Cost, priceOf, type Usage } from './prices.ts';
 import { runUsage, stageRequests, stageUsage } from './requests.ts';
 
 /** Bytes a second, and times in milliseconds. */
-export const RATES = {
+const RATES = {
   cpu: 60 * MB,
   network: 78e6,
   request: 30,

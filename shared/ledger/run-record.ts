@@ -139,7 +139,7 @@ export function handleOf({ runId, parent, driver }: RunRecord): string {
   return `${parent ? runId : shortId(runId)}${'stack' in driver ? ` --stack ${driver.stack}` : ''}`;
 }
 
-export function shortId(runId: string): string {
+function shortId(runId: string): string {
   return runId.slice(runId.lastIndexOf('-') + 1);
 }
 

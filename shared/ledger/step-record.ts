@@ -8,7 +8,8 @@ import { readRecord, recordOf, updateRecord } from './update.ts';
 
 /** What a try has set going. */
 export type Work =
-  | { do: 'run'; runId: string /** It failed, and a rerun wants it resumed. */; revive?: boolean }
+  /** `revive`: it failed, and a rerun wants it resumed. */
+  | { do: 'run'; runId: string; revive?: boolean }
   | { do: 'wait'; handle: Json; polledAt: number }
   | { do: 'query'; name: string }
   | FileAction;
@@ -50,9 +51,13 @@ function groupOf(runId: string): string {
   return `steps/${runId}`;
 }
 
-/** A record for each of `names`, by name. */
-export async function readSteps(ledger: Ledger, runId: string, names: string[]): Promise<Map<string, StepRecord>> {
-  const steps = new Map(names.map((name) => [name, newStepRecord(name)]));
+/** The steps that have a record, by name, and a blank one for each other step of `graph`. */
+export async function readSteps(
+  ledger: Ledger,
+  runId: string,
+  graph: { name: string }[] = [],
+): Promise<Map<string, StepRecord>> {
+  const steps = new Map(graph.map(({ name }) => [name, newStepRecord(name)]));
   for (const item of await ledger.list(groupOf(runId))) steps.set(item.name, recordOf(item));
   return steps;
 }

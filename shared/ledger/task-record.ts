@@ -5,7 +5,7 @@ import { FORMAT } from '../format-version.ts';
 import type { Json } from '../json.ts';
 import { sumTallies, type Tally } from './tally.ts';
 
-export const MAX_ATTEMPTS = 4;
+const MAX_ATTEMPTS = 4;
 /** Keeps the item small however often a run is resumed. */
 const ATTEMPTS_KEPT = 16;
 

@@ -88,7 +88,7 @@ export async function settleStopped(engine: Engine, run: RunRecord): Promise<voi
 }
 
 async function suspendSteps(engine: Engine, { runId }: RunRecord): Promise<void> {
-  for (const { work } of (await readSteps(engine.ledger, runId, [])).values()) {
+  for (const { work } of (await readSteps(engine.ledger, runId)).values()) {
     const child = work?.do === 'run' ? await findRun(engine.ledger, work.runId) : undefined;
     if (child) await stopRun(engine, child);
   }

@@ -8,7 +8,7 @@ import { type Plan, taskName, upstreamOf } from '../plan/plan.ts';
 import { closeOpenAttempts } from './clean-up.ts';
 
 /** How often one task's output, or a stage's own tables, are made again before the run gives up. */
-export const MAX_RERUNS = 3;
+const MAX_RERUNS = 3;
 
 /**
  * Sends the run back to remake damaged data. The tasks that made it lose their commits, and every stage downstream

@@ -6,8 +6,6 @@ import { KeyEncoder } from './key-encoder.ts';
 import { readValue } from './value-decoder.ts';
 import { writeValue } from './value-encoder.ts';
 
-export { showKey } from './show.ts';
-
 const out = new ByteWriter();
 
 /** Bytes that compare as the keys do. Throws a `TypeError` that names anything that is not a key. */

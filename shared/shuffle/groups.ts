@@ -9,7 +9,6 @@ import type { MergeOptions } from './rules.ts';
 import type { SegmentCursor } from './segment-cursor.ts';
 import type { Tournament } from './tournament.ts';
 
-export type { MergeOptions } from './rules.ts';
 export { DamagedSegment } from './segment-format.ts';
 
 /**

@@ -1,4 +1,3 @@
-import { usageOf } from '../cost/usage.ts';
 import type { Failure } from '../failure.ts';
 import type { RunRecord, StageTotals } from '../ledger/run-record.ts';
 import type { Attempt, TaskRecord } from '../ledger/task-record.ts';
@@ -31,7 +30,7 @@ export function summarizeShard(run: RunRecord, stage: number, tasks: TaskRecord[
   const live = run.status === 'running';
   return {
     report: reportStage({ ...run, stage }, tasks),
-    totals: { ...sumStage(record, tasks, live), usage: usageOf(tasks) },
+    totals: sumStage(record, tasks, live),
     spans: tasks.flatMap((task) => {
       const counted = countsOf(task, record.generation, live);
       return task.attempts.map((attempt): Span => {

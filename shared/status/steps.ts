@@ -14,7 +14,7 @@ export interface Edge {
   kind: 'after' | 'any' | 'failure';
 }
 
-export const STEP_STATES: StepState[] = ['succeeded', 'running', 'failed', 'cancelled', 'skipped', 'waiting'];
+const STEP_STATES: StepState[] = ['succeeded', 'running', 'failed', 'cancelled', 'skipped', 'waiting'];
 
 /** Leaves out an `after` that other `after`s imply: it would add a line to the drawing, and nothing to its meaning. */
 export function edgesOf(steps: Record<string, StepShape>): Edge[] {

@@ -14,6 +14,6 @@ export function serviceFailure(error: unknown): Failure {
   return { kind: 'service', message: messageOf(error) };
 }
 
-export function changedInput(file: string): Failure {
+function changedInput(file: string): Failure {
   return { kind: 'input', message: 'The file has changed since the run was planned. Start a new run.', file };
 }

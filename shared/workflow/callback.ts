@@ -9,7 +9,7 @@ import type { Outcome } from './steps.ts';
 /** Ends the try of an external step that `token` was given to. False if it had ended already, which changes nothing. */
 export async function settleCallback({ ledger }: Engine, token: string, given: Outcome<unknown>): Promise<boolean> {
   const [runId, name] = token.split(':');
-  const step = (await readSteps(ledger, runId, [])).get(name);
+  const step = (await readSteps(ledger, runId)).get(name);
   if (!step) throw new Refusal('No step has that token. If its workflow runs on a stack, add --stack NAME.');
   const isOpen = callbackToken(runId, step) === token && step.state === 'running';
   if (!isOpen || (await readOutcome(ledger, runId, step))) return false;

@@ -71,7 +71,7 @@ function factsOf(step: StepDefinition, depth: number): StepFacts {
   };
 }
 
-export function waitsFor({
+function waitsFor({
   after,
   afterAny,
   afterFailure,

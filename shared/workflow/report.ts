@@ -24,7 +24,7 @@ export async function reportSteps(
   { runId, steps, endedAt: stoppedAt }: RunRecord,
 ): Promise<Record<string, StepReport> | undefined> {
   if (!steps) return undefined;
-  const records = await readSteps(ledger, runId, []);
+  const records = await readSteps(ledger, runId);
   const reports = steps.map(({ name, ...shape }): [string, StepReport] => {
     const { state, tries, runId, startedAt, endedAt, result, error, deadlineMissed } =
       records.get(name) ?? newStepRecord(name);

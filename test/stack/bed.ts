@@ -29,7 +29,7 @@ export interface BedOptions {
  * Synthesizes a stack that may read `in/` and write `out/` of a data bucket, and runs it on emulators: the real
  * definition, bundles and policies. It gives the parts of `startCloud` and the methods of `stackClient`.
  */
-export async function startBed({ props = {}, extend, accountLimit, waitPace, timing }: BedOptions = {}) {
+async function startBed({ props = {}, extend, accountLimit, waitPace, timing }: BedOptions = {}) {
   const folder = realpathSync(mkdtempSync(path.join(tmpdir(), 'windrow-stack-')));
   const app = new App({ outdir: folder });
   const stack = new Stack(app, STACK);

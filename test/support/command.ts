@@ -4,7 +4,7 @@ import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { onTestFinished } from 'vitest';
 
-export const COMMAND = path.resolve('dist/windrow.js');
+const COMMAND = path.resolve('dist/windrow.js');
 
 /** Starts the built command in `folder`. */
 export function start(folder, args, env = {}) {

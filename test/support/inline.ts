@@ -13,7 +13,7 @@ import { reportRun } from '../../shared/run/report.ts';
 import { InlineWorker } from '../../shared/task/inline-worker.ts';
 import { tempFolder, writeFiles } from './folders.ts';
 
-export const QUICK_TIMING = { ...LOCAL_TIMING, heartbeat: 20, poll: 5, backoff: 1 };
+const QUICK_TIMING = { ...LOCAL_TIMING, heartbeat: 20, poll: 5, backoff: 1 };
 
 /** The whole engine in this process, with `files` as its input. Tests may replace parts of `engine`. */
 export function inlineBed(files = {}, folder = tempFolder()) {

@@ -18,7 +18,7 @@ export const VERSION = 1;
 export const FILE_HEADER_SIZE = MAGIC.length + 1;
 export const BLOCK_HEADER_SIZE = 13;
 export const LENGTH_SIZE = 4;
-export const OFFSET_SIZE = 6;
+const OFFSET_SIZE = 6;
 export const TRAILER_SIZE = 2 * OFFSET_SIZE;
 
 export const PLAIN = 0;

@@ -25,7 +25,7 @@ export function wellFormed(text: string): string {
   throw new Unwritable(`${show(text)} holds half of a surrogate pair, which UTF-8 cannot express. ${advice}`);
 }
 
-export function isoText(date: Date): string {
+function isoText(date: Date): string {
   if (Number.isNaN(date.getTime())) throw new Unwritable('it is an invalid Date.');
   return date.toISOString();
 }

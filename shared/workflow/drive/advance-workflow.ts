@@ -23,7 +23,7 @@ export async function advanceWorkflow(
   const steps = await readSteps(
     engine.ledger,
     run.runId,
-    graph.map(({ name }) => name),
+    graph,
   );
   const pass: Pass = { engine, platform, plan, run, steps, until };
   const state = (name: string): ReturnType<typeof stateOf> => stateOf(pass, name);

@@ -34,7 +34,7 @@ export async function answerQuestions(
   const steps = await readSteps(
     ledger,
     run.runId,
-    graph.map(({ name }) => name),
+    graph,
   );
   const code = { runId: run.runId, job: plan.job, read: () => storage.read(bundleUrl(home, plan)) };
   for (const facts of graph) {

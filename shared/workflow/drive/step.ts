@@ -14,7 +14,7 @@ import { checkFileAction, doFileAction } from './files.ts';
 import type { Pass, Queries } from './platform.ts';
 
 /** How often a worker is asked a question before it counts as failed. */
-export const MAX_ASKS = 5;
+const MAX_ASKS = 5;
 
 /** A step whose work is still being stopped has not ended, as far as those after it are concerned. */
 export function stateOf({ steps }: Pick<Pass, 'steps'>, name: string): StepState {

@@ -4,7 +4,7 @@ import { colour, FONT, showTick, TIME_STEPS } from './surface.ts';
 
 /** In the order of painting, so that what is rare is never hidden. */
 export const KINDS: BarKind[] = ['stopped', 'done', 'running', 'straggler', 'backup', 'failed'];
-export const NOTABLE: BarKind[] = ['straggler', 'backup', 'failed'];
+const NOTABLE: BarKind[] = ['straggler', 'backup', 'failed'];
 
 const LABELS = 64;
 const AXIS = 20;
