@@ -91,6 +91,10 @@ test.each([
       { zip: '99999', id: null, day: null, n: 5 },
     ],
   ],
+  [
+    { 'in/a.csv': 'zero,late,time\n0000-00-00,2026-02-30,2026-01-02 25:00:00\n' },
+    [{ zero: '0000-00-00', late: '2026-02-30', time: '2026-01-02 25:00:00' }],
+  ],
   [{ 'in/a.jsonl': '{"day":"01-02-2026","zip":"01234"}\n' }, [{ day: '01-02-2026', zip: '01234' }]],
 ])('a query sees %j unchanged', async (files, rows) => {
   expect(await query(files)).toEqual(rows);

@@ -19,13 +19,15 @@ const FILE_READERS: Record<string, (files: string) => string> = {
     `dateformat = '%Y-%m-%d', timestampformat = '%Y-%m-%dT%H:%M:%S.%gZ')`,
 };
 
+const DAY_LENGTH = '2026-01-31'.length;
+const TIME_OF_DAY = /^[T ]([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,6})?(Z|[+-]\d\d:\d\d)?$/;
+
 /** A column of text gets the first of these that holds all of its cells exactly. */
 const EXACT_TYPES: Record<string, (cell: string) => boolean> = {
   BIGINT: (cell) => /^(0|-?[1-9]\d{0,17})$/.test(cell),
-  DOUBLE: (cell) =>
-    /^-?(0|[1-9]\d{0,14})(\.\d+)?$/.test(cell) || String(Number(cell)) === cell.replace(/^\d{16,}$/, ''),
-  DATE: (cell) => /^\d{4}-\d\d-\d\d$/.test(cell),
-  TIMESTAMPTZ: (cell) => /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,6})?(Z|[+-]\d\d:\d\d)?$/.test(cell),
+  DOUBLE: (cell) => /^-?(0|[1-9]\d{0,14})(\.\d+)?$/.test(cell) || isPrintedNumber(cell),
+  DATE: isDay,
+  TIMESTAMPTZ: (cell) => TIME_OF_DAY.test(cell.slice(DAY_LENGTH)) && isDay(cell.slice(0, DAY_LENGTH)),
 };
 
 const UNESCAPED: Record<string, string> = { t: '\t', n: '\n', r: '\r', '\\': '\\' };
@@ -126,4 +128,14 @@ function pairOf(line: string): Cells {
   if (tab < 0) return { key: line, value: null };
   const plain = (field: string): string => field.replace(/\\([tnr\\])/g, (_escape, letter) => UNESCAPED[letter]);
   return { key: plain(line.slice(0, tab)), value: plain(line.slice(tab + 1)) };
+}
+
+/** As a job would write it, such as `1e-7`. A long run of digits is more likely an id. */
+function isPrintedNumber(cell: string): boolean {
+  return String(Number(cell)) === cell && !/^\d{16,}$/.test(cell);
+}
+
+/** Exports hold days such as `0000-00-00`, whose cast would fail the whole query. */
+function isDay(cell: string): boolean {
+  return /^\d{4}-\d\d-\d\d$/.test(cell) && new Date(cell).toJSON()?.startsWith(cell) === true;
 }
