@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { build } from 'esbuild';
 
-const BUNDLED = ['preact', 'uplot', 'bytes', 'ms'];
+const BUNDLED = ['preact', 'uplot', '@dagrejs/dagre', '@dagrejs/graphlib', 'bytes', 'ms'];
 const LICENCE_FILES = { ms: 'license.md' };
 
 function licenceOf(name) {
