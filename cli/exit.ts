@@ -22,7 +22,8 @@ export function reportError(error: unknown, asJson: boolean): void {
   const isUsage = error instanceof CommanderError;
   if (isUsage && error.exitCode === 0) return;
   const isInterrupt = error instanceof Error && error.name === 'AbortError';
-  process.exitCode = isInterrupt ? EXIT.interrupted : isUsage || error instanceof Refusal ? EXIT.refused : EXIT.failed;
+  if (isInterrupt) process.exitCode = EXIT.interrupted;
+  else process.exitCode = isUsage || error instanceof Refusal ? EXIT.refused : EXIT.failed;
   // Commander has printed its own.
   if (!isUsage && !isInterrupt) process.stderr.write(`${printable(messageOf(error))}\n`);
   if (process.env.WINDROW_DEBUG) console.error(error);

@@ -19,7 +19,7 @@ import { reportError } from './exit.ts';
 const { version, description } = createRequire(import.meta.url)('windrow/package.json');
 
 const program = new Command('windrow').description(description).version(version).exitOverride();
-for (const add of [
+const commands = [
   addInit,
   addRun,
   addStart,
@@ -33,8 +33,8 @@ for (const add of [
   addCancel,
   addCallback,
   addDebug,
-])
-  add(program);
+];
+for (const add of commands) add(program);
 
 // A reader such as `head` may close the pipe, which is no reason to drop a run.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});

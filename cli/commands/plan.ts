@@ -59,7 +59,7 @@ function describe(plan: Plan, { stages, milliseconds, cost }: Estimate, splits: 
   const { inputFiles, inputBytes, capacity } = plan;
   const whole = (count = 0): string => showCount(Math.round(count));
   const table = stages.map(({ name, tasks, bytes, milliseconds, usage }) => [
-    ...[name, showCount(tasks), showSize(bytes), showDuration(milliseconds)],
+    name, showCount(tasks), showSize(bytes), showDuration(milliseconds),
     ...(cost ? [whole(usage.s3Reads), whole(usage.s3Writes)] : []),
   ]);
   const first = splits

@@ -2,6 +2,12 @@
 import type { Edge } from '../../shared/status/steps.ts';
 
 const ACROSS: Record<Edge['kind'], string> = { after: '─', any: '═', failure: '╌' };
+/** Where an edge leaves its lane: by the side of the step that it is on, unless a further edge passes through. */
+const CORNERS = {
+  left: { ends: '╰', goesOn: '├' },
+  right: { ends: '╯', goesOn: '┤' },
+  passed: { ends: '┴', goesOn: '┼' },
+};
 
 /** A line on its way down, with the steps that it has yet to reach. `undefined` is a free column. */
 type Lane = Map<string, Edge['kind']> | undefined;
@@ -40,7 +46,8 @@ export function drawLanes(marks: Map<string, string>, edges: Edge[]): Drawn[] {
         .slice(0, rank)
         .some((other) => Math.sign(other.at - column) === Math.sign(at - column));
       drawAcross(row, at, column, ACROSS[kind]);
-      row[2 * at] = isPassed ? (ends ? '┴' : '┼') : at < column ? (ends ? '╰' : '├') : ends ? '╯' : '┤';
+      const side = at < column ? 'left' : 'right';
+      row[2 * at] = CORNERS[isPassed ? 'passed' : side][ends ? 'ends' : 'goesOn'];
     }
     row[2 * column] = mark;
     for (const { at, ends } of incoming) {

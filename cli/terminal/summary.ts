@@ -24,10 +24,14 @@ export function advise(report: RunReport): string {
       return printable(report.error ?? 'Failed.');
     case 'cancelled':
       return 'Cancelled.';
-    case 'suspended':
-      return `Suspended after ${time}. ${parent ? 'It goes on when its workflow is resumed.' : `To go on: windrow resume ${run}`}`;
-    case 'running':
-      return `Still ${queuedBehind === undefined ? 'running' : showState(report)}. To follow it: windrow status ${run} --watch\nTo stop it: windrow cancel ${run}`;
+    case 'suspended': {
+      const next = parent ? 'It goes on when its workflow is resumed.' : `To go on: windrow resume ${run}`;
+      return `Suspended after ${time}. ${next}`;
+    }
+    case 'running': {
+      const state = queuedBehind === undefined ? 'running' : showState(report);
+      return `Still ${state}. To follow it: windrow status ${run} --watch\nTo stop it: windrow cancel ${run}`;
+    }
   }
 }
 

@@ -30,6 +30,7 @@ const REDUCE_RULES: Record<string, Rule> = {
   reducers: COUNT,
 };
 const { combine: _combine, groupBy: _groupBy, ...JOIN_RULES } = REDUCE_RULES;
+const BROADCAST_RULES: Record<string, Rule> = { reader: READER, key: SYNC_FUNCTION, join: SYNC_FUNCTION };
 
 type Join = (key: Key, left: unknown[], right: Iterable<unknown>, emit: AnyEmit, context: Context) => unknown;
 type Tagged = [side: number, value: unknown];
@@ -71,10 +72,7 @@ class Stage {
   }
 
   broadcastJoin(name: string, small: Broadcast): Stage {
-    checkFields('A broadcast join', small, { reader: READER, key: SYNC_FUNCTION, join: SYNC_FUNCTION }, [
-      'key',
-      'join',
-    ]);
+    checkFields('A broadcast join', small, BROADCAST_RULES, ['key', 'join']);
     const joined = new Stage(this.#take().node);
     joined.sources.push(...this.sources);
     Object.assign(joined.held, this.held, {
@@ -111,9 +109,9 @@ export function compilePipeline(definition: unknown): Program {
       if (side in sideInputs) throw new Refusal(`"${side}" names two side inputs. Give each a name of its own.`);
     }
     Object.assign(sideInputs, held);
-    return (
-      nodes.push(rewrites.reduce(rewritten, node.kind === 'reduce' ? { ...node, name, from } : { ...node, name })) - 1
-    );
+    const named = node.kind === 'reduce' ? { ...node, name, from } : { ...node, name };
+    nodes.push(rewrites.reduce(rewritten, named));
+    return nodes.length - 1;
   };
   add(asStage(settings.stages(input), 'What "stages" returns'));
   return assemble(nodes, { ...settings, sideInputs });
@@ -174,7 +172,9 @@ function indexBy(keyOf: Broadcast['key'], records: unknown[]): Map<string, unkno
   const index = new Map<string, unknown[]>();
   for (const record of records) {
     const name = nameOfKey(keyOf(record));
-    if (!index.get(name)?.push(record)) index.set(name, [record]);
+    const matches = index.get(name);
+    if (matches) matches.push(record);
+    else index.set(name, [record]);
   }
   return index;
 }

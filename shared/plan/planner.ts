@@ -47,8 +47,8 @@ async function plan(storage: Storage, request: RunRequest): Promise<Planned> {
   }
   checkFitsOneWorker(request, files);
   // A workflow publishes nothing itself. Each of its steps looks at its own folder.
-  const { hash } =
-    description.steps && request.overwrite !== 'none' ? { hash: undefined } : await inspectOutput(storage, request);
+  const isLeftToSteps = description.steps && request.overwrite !== 'none';
+  const found = isLeftToSteps ? undefined : await inspectOutput(storage, request);
 
   const stages = description.steps ? [] : layOutStages(request, files);
   for (const { name, tasks, input } of stages) {
@@ -65,7 +65,7 @@ async function plan(storage: Storage, request: RunRequest): Promise<Planned> {
       inputBytes: sizeOf(main),
       sideFiles: Object.fromEntries(description.sideInputs.map((name) => [name, files[name]])),
       foreignInputs: await findForeign(storage, main, request.capacity.region),
-      replaces: hash,
+      replaces: found?.hash,
     },
     rows: stages.map(({ rows }) => rows),
   };

@@ -85,14 +85,7 @@ function resolveInputs(given: NonNullable<JobOptions['input']>, names: string[])
   const named = names.filter((name) => name !== MAIN_INPUT);
   const pairs =
     typeof given === 'string' || Array.isArray(given)
-      ? [given].flat().map((text) => {
-          // `dt=2026-01-02/` is a path, unless the job has an input of that name.
-          const name = named.find((candidate) => text.startsWith(`${candidate}=`));
-          const [, meant] = /^(\w+)=/.exec(text) ?? [];
-          if (meant && named.length > 0 && !existsSync(text.split('/')[0]))
-            refuseUnknownNames([meant], named, 'an input of this job');
-          return name ? [name, text.slice(name.length + 1)] : [MAIN_INPUT, text];
-        })
+      ? [given].flat().map((text) => parseInput(text, named))
       : Object.entries(given).flatMap(([name, urls]) => [urls].flat().map((url) => [name, url]));
   const inputs: Record<string, string[]> = {};
   for (const [name, url] of pairs) {
@@ -106,6 +99,17 @@ function resolveInputs(given: NonNullable<JobOptions['input']>, names: string[])
     inputs[name].push(resolveUrl(url));
   }
   return inputs;
+}
+
+/** `NAME=PATH` or `PATH`. `dt=2026-01-02/` is a path, unless the job has an input of that name. */
+function parseInput(text: string, named: string[]): [name: string, url: string] {
+  const name = named.find((candidate) => text.startsWith(`${candidate}=`));
+  if (name) return [name, text.slice(name.length + 1)];
+  const [, meant] = /^(\w+)=/.exec(text) ?? [];
+  if (meant && named.length > 0 && !existsSync(text.split('/')[0])) {
+    refuseUnknownNames([meant], named, 'an input of this job');
+  }
+  return [MAIN_INPUT, text];
 }
 
 /** Absolute, and with links to folders followed, so that two names for one place are seen to overlap. */

@@ -24,7 +24,8 @@ interface Shares {
 
 type WaiterRecord = Waiter & { format: number };
 
-export type Turn = { workers: number } | { /** How many are ahead of it. */ ahead: number };
+/** A run's share, or how many are ahead of it. */
+export type Turn = { workers: number } | { ahead: number };
 
 /** Joins the queue if need be, and takes a share if the run's turn has come. */
 export async function askForShare({ ledger }: Engine, plan: Plan, run: RunRecord, since: number): Promise<Turn> {
@@ -63,17 +64,15 @@ export async function askForShare({ ledger }: Engine, plan: Plan, run: RunRecord
     return holders.find((holder) => isSame(holder, me));
   };
 
-  const ahead = inTurn([me, ...others]).slice(0, inTurn([me, ...others]).indexOf(me));
+  const line = inTurn([me, ...others]);
+  const ahead = line.slice(0, line.indexOf(me));
   let share = await take(others);
   if (!share && isListed) {
     // A run gives back its place as it stops. This mends it if that was lost: each checks the one before it.
     const gone = await stopped(ledger, ahead.length > 0 ? ahead.slice(-1) : holders);
     if (ahead.length > 0) await Promise.all(gone.map((waiter) => ledger.remove(waiterKey(waiter))));
-    if (gone.length > 0)
-      share = await take(
-        others.filter((waiter) => !gone.includes(waiter)),
-        gone,
-      );
+    const left = others.filter((waiter) => !gone.includes(waiter));
+    if (gone.length > 0) share = await take(left, gone);
   }
   if (share) {
     if (isListed) await ledger.remove(waiterKey(me));

@@ -53,13 +53,8 @@ export function replayTask(
       ? (await bundleJob(file, { external })).code
       : await engine.storage.read(bundleUrl(engine.home, plan));
     const modules = findModules(file ?? 'job', external) ?? plan.job.modules;
-    await performAlone(
-      engine,
-      run,
-      id,
-      new InlineWorker(folder, { ...(await load(folder, code, modules, plan.job.description)), observer: listener }),
-      listener,
-    );
+    const runtime = await load(folder, code, modules, plan.job.description);
+    await performAlone(engine, run, id, new InlineWorker(folder, { ...runtime, observer: listener }), listener);
   });
 }
 
@@ -95,9 +90,8 @@ export function debugJob(
       const { stage } = step.round;
       for (const task of step.tasks) {
         const isChosen = chosen.some((id) => id.stage === stage && id.task === task);
-        if (stage === furthest) {
-          if (isChosen) await performAlone(engine, run, { stage, task }, watched, listener);
-        } else await commitAlone(engine, run, { stage, task }, isChosen ? watched : quiet);
+        if (stage !== furthest) await commitAlone(engine, run, { stage, task }, isChosen ? watched : quiet);
+        else if (isChosen) await performAlone(engine, run, { stage, task }, watched, listener);
       }
       if (stage === furthest) return;
     }
@@ -134,7 +128,7 @@ async function performAlone(
   const name = taskName(plan.stages[id.stage], id.task);
   const record = await readTask(engine.ledger, { runId: run.runId, ...id });
   const result = await perform({
-    ...{ engine, plan, run, worker, ...id },
+    engine, plan, run, worker, ...id,
     attempt: { number: Math.max(1, attemptCount(record)) },
     others: [],
     signal: new AbortController().signal,

@@ -4,7 +4,7 @@ import { costSoFar } from '../cost/usage.ts';
 import type { Engine } from '../engine.ts';
 import { handleOf, type Phase, type RunFailure, type RunRecord, type RunStatus } from '../ledger/run-record.ts';
 import { sumTallies, type Tally } from '../ledger/tally.ts';
-import { attemptsIn, finalFailure, isOpen, type TaskRecord, winnerOf } from '../ledger/task-record.ts';
+import { attemptsIn, finalFailure, isOpen, type Scope, type TaskRecord, winnerOf } from '../ledger/task-record.ts';
 import { readTasks } from '../ledger/tasks.ts';
 import { reportSteps, type StepReport } from '../workflow/report.ts';
 import { showFailure } from './show-failure.ts';
@@ -114,15 +114,15 @@ export function reportStage({ stages, stage, epoch }: RunRecord, tasks: TaskReco
   const report = { name, tasks: tasks.length, idle: 0, running: 0, done: 0, failed: 0, progress: 0 };
   for (const task of tasks) {
     const open = attemptsIn(task, scope).filter(isOpen);
-    const state = winnerOf(task, generation)
-      ? 'done'
-      : open.length > 0
-        ? 'running'
-        : finalFailure(task, scope)
-          ? 'failed'
-          : 'idle';
+    const state = stateOf(task, scope);
     report[state]++;
     report.progress += state === 'done' ? 1 : Math.max(0, ...open.map(({ done }) => done));
   }
   return { ...report, progress: report.progress / tasks.length };
+}
+
+function stateOf(task: TaskRecord, scope: Scope): 'done' | 'running' | 'failed' | 'idle' {
+  if (winnerOf(task, scope.generation)) return 'done';
+  if (attemptsIn(task, scope).some(isOpen)) return 'running';
+  return finalFailure(task, scope) ? 'failed' : 'idle';
 }

@@ -44,10 +44,9 @@ export function timelineOf(spans: Span[], tasks: number, { start, now, lag }: Cl
   for (const span of spans) {
     const end = span.state === 'running' ? Math.max(now, span.end) : span.end;
     const kind = kindOf(span, end - span.start > tooLong);
-    if (!byKind.has(kind)) byKind.set(kind, []);
-    byKind
-      .get(kind)
-      ?.push({ kind, task: span.task, attempt: span.number, start: span.start - start, end: end - start });
+    const bars = byKind.get(kind) ?? [];
+    bars.push({ kind, task: span.task, attempt: span.number, start: span.start - start, end: end - start });
+    byKind.set(kind, bars);
   }
   return {
     tasksPerRow,
@@ -62,8 +61,9 @@ function thinOut(bars: Bar[], tasksPerRow: number): Bar[] {
   for (const bar of bars) {
     const at = Math.floor(bar.task / tasksPerRow);
     const row: Bar | undefined = rows[at];
-    if (!row) rows[at] = { ...bar };
-    else [row.attempt, row.start, row.end] = [undefined, Math.min(row.start, bar.start), Math.max(row.end, bar.end)];
+    rows[at] = row
+      ? { ...row, attempt: undefined, start: Math.min(row.start, bar.start), end: Math.max(row.end, bar.end) }
+      : bar;
   }
   const merged = rows.flat();
   if (bars[0].kind !== 'straggler') return merged;
@@ -75,5 +75,6 @@ function kindOf({ state, backup }: Span, isSlow: boolean): BarKind {
   if (state === 'failed') return 'failed';
   if (backup) return 'backup';
   if (isSlow) return 'straggler';
-  return state === 'committed' ? 'done' : state === 'running' || state === 'paused' ? 'running' : 'stopped';
+  if (state === 'committed') return 'done';
+  return state === 'running' || state === 'paused' ? 'running' : 'stopped';
 }

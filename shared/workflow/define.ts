@@ -130,8 +130,8 @@ export function defineWorkflow<Param extends string = string>(settings: Workflow
 }
 
 function extensible(definition: Definition): object {
-  const adding = (kind: StepKind) => (name: string, fields: unknown) =>
+  const add = (kind: StepKind, name: string, fields: unknown): object =>
     extensible({ ...definition, steps: [...definition.steps, checkStep(kind, name, fields)] });
-  const methods = STEP_KINDS.map((kind) => [kind, adding(kind)]);
+  const methods = STEP_KINDS.map((kind) => [kind, add.bind(undefined, kind)]);
   return Object.freeze({ ...Object.fromEntries(methods), [DEFINITION]: definition });
 }

@@ -62,7 +62,7 @@ function factsOf(step: StepDefinition, depth: number): StepFacts {
     text === undefined ? text : parseDuration(text);
   const inner = step.kind === 'workflow' ? definitionOf(step.workflow) : undefined;
   return {
-    ...{ name, kind, after: [...after], afterAny: [...afterAny], afterFailure, retries },
+    name, kind, after: [...after], afterAny: [...afterAny], afterFailure, retries,
     retryInterval: time(step.retryInterval) ?? 10 * SECOND,
     timeout: time(step.timeout),
     deadline: time(step.deadline),

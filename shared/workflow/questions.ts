@@ -3,6 +3,7 @@ import type { JobDescription } from '../job/description.ts';
 import type { Json } from '../json.ts';
 import { KB, showSize } from '../units.ts';
 import type { Outcome, StepContext, StepJobOptions } from './steps.ts';
+import { isPlainObject } from '../formats/options.ts';
 
 export const MAX_RESULT = 16 * KB;
 
@@ -46,18 +47,7 @@ export interface Reply {
 /** Gives `value` back if it would reach a later step unchanged, and throws if not. */
 export function asResult(value: unknown, what: string): Json {
   const json = JSON.stringify(value ?? null, function (this: Record<string, unknown>, name, converted) {
-    const item = this[name];
-    const isPlain =
-      typeof item !== 'object' ||
-      item === null ||
-      Array.isArray(item) ||
-      [Object.prototype, null].includes(Object.getPrototypeOf(item));
-    if (
-      isPlain &&
-      !['bigint', 'function', 'symbol'].includes(typeof item) &&
-      (typeof item !== 'number' || Number.isFinite(item))
-    )
-      return converted;
+    if (survivesJson(this[name])) return converted;
     throw new TypeError(`${what} must be plain JSON, and ${name === '' ? 'it' : `its "${name}"`} is not.`);
   });
   const size = Buffer.byteLength(json);
@@ -65,4 +55,11 @@ export function asResult(value: unknown, what: string): Json {
   throw new RangeError(
     `${what} is ${showSize(size)}, and the limit is ${showSize(MAX_RESULT)}. Write it to a file, and pass the path.`,
   );
+}
+
+/** Looks at `item` alone, and not at what it holds. */
+function survivesJson(item: unknown): boolean {
+  if (typeof item === 'number') return Number.isFinite(item);
+  if (typeof item === 'object') return item === null || Array.isArray(item) || isPlainObject(item);
+  return !['bigint', 'function', 'symbol'].includes(typeof item);
 }

@@ -105,6 +105,7 @@ export interface AthenaStep<Context> {
   /** Fixed text: values go in `values`, and are written `?`. */
   query: string;
   values?: Computed<Context, SqlValue[]>;
+  /** Default: `default`. */
   database?: string;
   /** Default: `primary`. */
   workGroup?: string;

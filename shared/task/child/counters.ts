@@ -16,7 +16,7 @@ export class Counters {
     }
     if (this.#counters.size === MAX_COUNTERS || name.length > MAX_NAME) {
       const limits = `${MAX_COUNTERS} counters, with names of up to ${MAX_NAME} characters`;
-      throw new Failed({ kind: 'limit', message: `A job may have ${limits}. To count many things, emit them.` });
+      throw new Failed({ kind: 'limit', message: `A task may have ${limits}. To count many things, emit them.` });
     }
     this.#counters.set(name, { total: amount });
   }

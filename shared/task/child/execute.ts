@@ -23,7 +23,7 @@ export async function executeOrder(runtime: Runtime, order: TaskOrder, host: Tas
   const { pulse, program } = runtime;
   const { input, output } = order;
   pulse[PULSE.done] = 0;
-  // The rest is left for user code. A task that both merges and sorts has two of these budgets.
+  // What the shuffle does not get is left for user code. A task that both merges and sorts has two of these budgets.
   const share = input.from === 'segments' && output.to === 'shuffle' ? 0.3 : 0.6;
   const memory = Math.ceil(share * Math.max(order.memory - RUNTIME_MEMORY, order.memory / 4));
   const space: Workspace = { memory, scratch: order.scratch, tick: () => void pulse[PULSE.ticks]++ };

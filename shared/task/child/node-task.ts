@@ -7,7 +7,7 @@ import { SECOND } from '../../units.ts';
 import type { TaskHost, TaskOrder, TaskOutput, TaskResult } from '../order.ts';
 import { Calls } from './calls.ts';
 import { type Course, runDirectly } from './direct-loop.ts';
-import { NO_EFFECTS, recording } from './effects.ts';
+import { type Effects, NO_EFFECTS, recording } from './effects.ts';
 import { explain } from './explain.ts';
 import { runGuarded } from './guarded-loop.ts';
 import { Journal } from './journal.ts';
@@ -139,7 +139,7 @@ function openWork(
 }
 
 /** A scout keeps nothing, but need not go on once there are too many bad records. */
-function scoutEffects({ skipping }: TaskOrder): ReturnType<typeof recording> {
+function scoutEffects({ skipping }: TaskOrder): Effects {
   let skipped = 0;
   return recording((entry) => {
     if (entry[0] === 'skip') checkSkipped(++skipped, skipping.limit, entry[1]);

@@ -4,7 +4,7 @@ import { moveStep, newStepRecord, readSteps, type StepRecord } from '../../ledge
 import { readPlan } from '../../plan/work-area.ts';
 import { stopRun } from '../../run/lifecycle.ts';
 import type { Pause } from '../../run/next.ts';
-import { type StepFacts, stepsToRerun, unhandledFailures } from '../graph.ts';
+import { type StepFacts, type StepState, stepsToRerun, unhandledFailures } from '../graph.ts';
 import type { Pass, Platform, StepEvent } from './platform.ts';
 import { nextOf, stateOf } from './step.ts';
 
@@ -26,27 +26,27 @@ export async function advanceWorkflow(
     graph,
   );
   const pass: Pass = { engine, platform, plan, run, steps, until };
-  const state = (name: string): ReturnType<typeof stateOf> => stateOf(pass, name);
+  const state = (name: string): StepState => stateOf(pass, name);
   if (run.isResumed && run.status === 'running') {
     await reopen(pass, graph);
     return moveRun(engine.ledger, run, { isResumed: undefined });
   }
 
   // Steps are in order, so one pass carries a change all the way down.
+  const mayStart = (): boolean => unhandledFailures(graph, state).length === 0;
   for (const facts of graph) {
-    while (
-      await save(pass, facts.name, (step) => nextOf(pass, facts, step, unhandledFailures(graph, state).length === 0))
-    );
+    let hasChanged = true;
+    while (hasChanged) hasChanged = await save(pass, facts.name, (step) => nextOf(pass, facts, step, mayStart()));
   }
-  const asked = [...steps.values()].filter(({ question }) => question);
-  // A worker takes them in order and may run out of time, so only the first is sure to be tried.
-  for (const { name } of asked.slice(0, 1)) {
-    await save(pass, name, (step) => ({
+  // A worker takes questions in order and may run out of time, so only the first is sure to be tried.
+  const asked = [...steps.values()].find(({ question }) => question);
+  if (asked) {
+    await save(pass, asked.name, (step) => ({
       ...step,
       question: step.question && { ...step.question, times: step.question.times + 1 },
     }));
+    return { next: 'ask' };
   }
-  if (asked.length > 0) return { next: 'ask' };
 
   // After a failure, steps that are under way finish, so that a rerun need not repeat them.
   const [failed] = unhandledFailures(graph, state);

@@ -39,10 +39,8 @@ export async function runQuery({ query, values, tables, format }: Query, tools: 
     const part = path.join(tools.scratch, 'result');
     const { rowsChanged: rows } = await connection.run(`COPY windrow_result TO ${quoted(part)} (${WRITERS[format]})`);
     tools.adopt(`part-00000.${format}`, part);
-    const [[first] = []] = (
-      await connection.runAndReadAll('SELECT to_json(windrow_result)::VARCHAR FROM windrow_result LIMIT 1')
-    ).getRows();
-    return { rows, ...firstRow(first) };
+    const head = await connection.runAndReadAll('SELECT to_json(windrow_result)::VARCHAR FROM windrow_result LIMIT 1');
+    return { rows, ...firstRow(head.getRows()[0]?.[0]) };
   } finally {
     connection.closeSync();
     database.closeSync();
