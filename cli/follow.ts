@@ -33,11 +33,13 @@ export async function follow(flags: CommonFlags, start: Start): Promise<void> {
   const show = (latest: RunReport): void => {
     const { runId, job, queuedBehind } = latest;
     if (!last) say(`Run ${runId} of ${job}`);
-    if (queuedBehind !== undefined && queuedBehind !== last?.queuedBehind)
+    if (queuedBehind !== undefined && queuedBehind !== last?.queuedBehind) {
       say(`Waiting for the stack's workers: ${showState(latest)}.`);
+    }
     last = latest;
-    if (latest.steps)
+    if (latest.steps) {
       steps ??= import('./terminal/step-progress.ts').then(({ openStepProgress }) => openStepProgress(process.stderr));
+    }
     if (queuedBehind === undefined) withView((view) => view.show(latest));
   };
   let report: RunReport;

@@ -23,8 +23,9 @@ export default definePipeline({
     return ranks
       .join(visits, {
         reduce(_url, ranksOfUrl, visitsToUrl, emit: Emit<string, Totals>) {
-          for (const [address, revenue] of visitsToUrl)
+          for (const [address, revenue] of visitsToUrl) {
             for (const rank of ranksOfUrl) emit(address, [revenue, rank, 1]);
+          }
         },
       })
       .reduce({

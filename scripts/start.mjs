@@ -11,5 +11,6 @@ const parts = readdirSync(output).filter((name) => name.startsWith('part-'));
 const lines = parts.flatMap((name) => readFileSync(`${output}/${name}`, 'utf8').trimEnd().split('\n'));
 const words = lines.map((line) => line.split('\t')).filter(([word]) => /\w/.test(word));
 console.log('\nThe ten most common words:');
-for (const [word, count] of words.sort((a, b) => b[1] - a[1]).slice(0, 10))
+for (const [word, count] of words.sort((a, b) => b[1] - a[1]).slice(0, 10)) {
   console.log(`${count.padStart(7)}  ${word}`);
+}

@@ -89,8 +89,9 @@ export function runJob<Item, K, V>(
 
 function withArrays(program: Program, given: Record<string, readonly unknown[]>, output: Pair[]): Program {
   const readerOf = (name: string): FileReader<unknown> => {
-    if (!given[name])
+    if (!given[name]) {
       throw new Refusal(`runJob needs the records of ${name === MAIN_INPUT ? 'the input, as an array' : `"${name}"`}.`);
+    }
     return {
       splittable: false,
       async *read() {

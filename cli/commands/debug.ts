@@ -30,8 +30,9 @@ export function addDebug(program: Command): void {
         (await import('node:inspector')).open(flags.inspectBrk === true ? 9229 : flags.inspectBrk, '127.0.0.1', true);
       }
       const listener = printingListener(flags.show);
-      if (/\.[cm]?[jt]sx?$/.test(target) || existsSync(target))
+      if (/\.[cm]?[jt]sx?$/.test(target) || existsSync(target)) {
         return debugJob(target, tasks, startOptions(flags), listener);
+      }
 
       const runner = await openRunner(flags);
       const run = await runner.find(target);

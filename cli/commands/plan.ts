@@ -23,8 +23,9 @@ export function addPlan(program: Command): void {
     const estimate = estimateRun(planned);
     const { inputFiles, inputBytes, foreignInputs, capacity } = planned.plan;
     const splits = splitsOf(planned);
-    if (flags.json)
+    if (flags.json) {
       printJson({ inputFiles, inputBytes, foreignInputs, workers: capacity.workers, ...estimate, splits });
+    }
     else console.log(describe(planned.plan, estimate, splits));
   });
 }

@@ -43,8 +43,9 @@ function liveGraph(stream: NodeJS.WriteStream): ProgressView {
   };
   return {
     show: (report) => {
-      if (!isClosed)
+      if (!isClosed) {
         redraw(frameOf(report, (stream.rows || 24) - 2).map((line) => oneLine(line, stream.columns || 80)));
+      }
     },
     print: (text) => {
       const lines = output.add(text);

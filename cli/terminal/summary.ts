@@ -36,11 +36,12 @@ export function advise(report: RunReport): string {
 }
 
 export function figures({ stats, counters, output, cost, status, steps }: RunReport): string {
-  if (steps)
+  if (steps) {
     return columns(
       [['steps', showStepCounts(steps)], ['output', output], ...(cost ? [['cost', showCost(cost)]] : [])],
       '  ',
     );
+  }
   const {
     inputRecords,
     inputBytes = 0,
@@ -56,15 +57,18 @@ export function figures({ stats, counters, output, cost, status, steps }: RunRep
     ['read', `${showCount(inputRecords, 'record')}, ${showSize(inputBytes)}`],
     ['wrote', `${showCount(outputRecords, 'record')}, ${showSize(outputBytes)}, to ${output}${yet}`],
   ];
-  if (skippedRecords > 0)
+  if (skippedRecords > 0) {
     rows.push(['skipped', `${showCount(skippedRecords, 'bad record')}, listed in ${joinUrl(output, SKIPPED)}${yet}`]);
-  if (attempts > tasks)
+  }
+  if (attempts > tasks) {
     rows.push([
       'retried',
       `${showCount(attempts, 'attempt')} for ${showCount(tasks, 'task')}, with ${showCount(backups, 'backup')}`,
     ]);
-  if (status === 'succeeded' && inputRecords > 0 && outputBytes + outputRecords + (stats.sideOutputRecords ?? 0) === 0)
+  }
+  if (status === 'succeeded' && inputRecords > 0 && outputBytes + outputRecords + (stats.sideOutputRecords ?? 0) === 0) {
     rows.push(['note', 'Nothing was emitted. Pairs are handed on by calling emit, and not by returning them.']);
+  }
   if (cost) rows.push(['cost', showCost(cost)]);
   for (const [name, count] of Object.entries(counters)) rows.push([name, showCount(count)]);
   return columns(rows, '  ');

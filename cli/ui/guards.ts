@@ -11,8 +11,9 @@ const NONE = ["'none'"];
 export const ownPageOnly: MiddlewareHandler = async (context, next) => {
   const { req: request } = context;
   // Another site can point its own name at 127.0.0.1, but the browser then sends that name.
-  if (!LOOPBACK.test(request.header('host') ?? ''))
+  if (!LOOPBACK.test(request.header('host') ?? '')) {
     return context.text('Use the address that windrow ui printed.', 403);
+  }
   if (request.method !== 'GET' && request.method !== 'HEAD') {
     return context.text('The status page is read-only.', 405, { Allow: 'GET, HEAD' });
   }

@@ -101,6 +101,7 @@ export function checkName(name: string): string {
 export function checkJob(definition: unknown): void {
   checkFields('A job', definition, JOB_RULES, ['map']);
   const { reducers, reduce } = definition as Record<string, unknown>;
-  if (reducers === 0 && reduce)
+  if (reducers === 0 && reduce) {
     throw new Refusal('With "reducers: 0" a job is map-only, so its "reduce" would never run.');
+  }
 }

@@ -65,8 +65,9 @@ class Stage {
   join(right: unknown, fields: Partial<Omit<ReduceNode, 'reduce'>> & { reduce: Join }): Stage {
     checkFields('A join', fields, JOIN_RULES, ['reduce']);
     const sides = [this, asStage(right, 'The other side of a join')];
-    for (const [side, stage] of sides.entries())
+    for (const [side, stage] of sides.entries()) {
       stage.rewrites.push((emit) => (key, value) => emit(key, [side, value]));
+    }
     const name = checkName(fields.name ?? 'join');
     return new Stage({ ...fields, kind: 'reduce', name, from: [], reduce: splitSides(fields.reduce) }, sides);
   }
@@ -86,8 +87,9 @@ class Stage {
   }
 
   #take(): this {
-    if (this.#isTaken)
+    if (this.#isTaken) {
       throw new Refusal(`The pairs of "${this.node.name}" can go to only one stage. Declare it twice.`);
+    }
     this.#isTaken = true;
     return this;
   }

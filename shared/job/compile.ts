@@ -75,8 +75,9 @@ function guardCombine(node: ProgramNode): ProgramNode {
     } catch (cause) {
       throw new CombineFailed('combine threw', { cause });
     }
-    if (combined === undefined && a !== undefined)
+    if (combined === undefined && a !== undefined) {
       throw new Misuse('combine returned nothing. It must return the merged value.');
+    }
     return combined;
   };
   return { ...node, combine: guarded };

@@ -23,8 +23,9 @@ export function programIn(exported: unknown, description?: JobDescription): Prog
   }
   const program = programOf(exported);
   if (program) return program;
-  if (definitionOf(exported))
+  if (definitionOf(exported)) {
     throw new Refusal("The file is a workflow. Give the file of one of its jobs, or a step's run.");
+  }
   throw new Refusal('The file has no job as its default export. Write: export default defineJob({ … })');
 }
 

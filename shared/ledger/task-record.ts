@@ -151,7 +151,7 @@ export function register(record: TaskRecord, applicant: Applicant, now: number):
   } else {
     if (current.some((attempt) => attempt.state === 'running' && !attempt.backup)) return record;
     const paused = current.find(({ state }) => state === 'paused');
-    if (paused)
+    if (paused) {
       return withAttempt(record, {
         ...paused,
         state: 'running',
@@ -161,6 +161,7 @@ export function register(record: TaskRecord, applicant: Applicant, now: number):
         seenAt: now,
         billed: false,
       });
+    }
   }
   if (!hasBudget(record, applicant)) return record;
 

@@ -85,8 +85,9 @@ function parseManifest(bytes: Buffer, url: string): Manifest {
   let manifest: Manifest;
   try {
     manifest = JSON.parse(bytes.toString());
-    if (typeof manifest.format !== 'number' || !manifest.files.every(({ path }) => staysInside(path)))
+    if (typeof manifest.format !== 'number' || !manifest.files.every(({ path }) => staysInside(path))) {
       throw notOurs(url);
+    }
   } catch {
     throw notOurs(url);
   }

@@ -29,8 +29,9 @@ export async function planRun(storage: Storage, request: RunRequest): Promise<Pl
   try {
     return await plan(storage, request);
   } catch (error) {
-    if (error instanceof ObjectMissing)
+    if (error instanceof ObjectMissing) {
       throw new Refusal(`${error.url} is a broken link, or has just been removed.`, { cause: error });
+    }
     throw error instanceof AccessDenied ? new Refusal(error.message, { cause: error }) : error;
   }
 }
@@ -53,8 +54,9 @@ async function plan(storage: Storage, request: RunRequest): Promise<Planned> {
   const stages = description.steps ? [] : layOutStages(request, files);
   for (const { name, tasks, input } of stages) {
     const most = input.from === 'shuffle' ? MAX_REDUCERS : MAX_TASKS;
-    if (tasks > most)
+    if (tasks > most) {
       throw new Refusal(`The ${name} stage would have ${showCount(tasks, 'task')}. The limit is ${showCount(most)}.`);
+    }
   }
   const main = Object.entries(files).flatMap(([name, list]) => (description.sideInputs.includes(name) ? [] : list));
   return {

@@ -37,8 +37,9 @@ export function buildRequest(
   if (reducers === 0 && description.nodes.filter((node) => node.kind !== 'reduce' || !node.fixed).length > 2) {
     throw new Refusal('A job with several stages cannot be run map-only.');
   }
-  if (!(Math.abs(options.priority ?? 0) <= MAX_PRIORITY))
+  if (!(Math.abs(options.priority ?? 0) <= MAX_PRIORITY)) {
     throw new Refusal(`--priority must be from -${MAX_PRIORITY} to ${MAX_PRIORITY}.`);
+  }
   return {
     format: FORMAT,
     runId,
@@ -65,8 +66,9 @@ export function buildRequest(
 
 /** Only those that `options` gives. */
 export function amendmentsOf({ skipBadRecords, taskTimeout, maxCost, hash }: ResumeOptions): Amendments {
-  if (maxCost !== undefined && !(maxCost > 0))
+  if (maxCost !== undefined && !(maxCost > 0)) {
     throw new Refusal('--max-cost must be a number of dollars, such as 2.50.');
+  }
   return {
     ...(skipBadRecords !== undefined && { skipBadRecords: wholeNumber('skip-bad-records', skipBadRecords, 0) }),
     ...(taskTimeout !== undefined && { taskTimeout: parseDuration(taskTimeout) }),

@@ -34,8 +34,9 @@ export function layOutStages(request: RunRequest, files: Record<string, StoredOb
     let tasks = cutSplits(inputs, facts.splittable, sizing);
     // Cutting a surveyed file costs a second reading of it, which is more than the wave that it would save.
     const canPour = facts.splittable && !facts.surveyed && !inputs.some(isGzipped);
-    if (canPour && sizing.tasks && tasks.length > sizing.tasks)
+    if (canPour && sizing.tasks && tasks.length > sizing.tasks) {
       tasks = pourSplits(inputs, sizing.tasks, sizing.fileCost);
+    }
     const surveyed = facts.surveyed ? assignSurveys(tasks) : [];
     const input: StageInput = { from: 'splits' };
     if (surveyed.length > 0) {

@@ -100,8 +100,9 @@ export async function leaveQueue({ ledger }: Engine, { runId, epoch, queue }: Ru
 /** For a start by hand. A run that a trigger or a workflow starts always waits. */
 export async function refuseIfFull({ ledger }: Engine, limit = DEFAULT_QUEUE_LIMIT): Promise<void> {
   const waiting = (await ledger.list(WAITING)).length;
-  if (waiting >= limit)
+  if (waiting >= limit) {
     throw new Refusal(`The stack's queue is full: ${showCount(waiting, 'run')} waiting. Try again later.`);
+  }
 }
 
 /** What a waiting run waits for: the one before it, or at the front those that hold shares. */

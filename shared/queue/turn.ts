@@ -11,8 +11,9 @@ export async function takeTurn(engine: Engine, plan: Plan, run: RunRecord): Prom
   const now = Date.now();
   if (plan.capacity.budget === undefined || (queue?.epoch === epoch && queue.workers)) return undefined;
   // Noted first, so that whoever stops the run knows to give its place back.
-  if (queue?.epoch !== epoch)
+  if (queue?.epoch !== epoch) {
     return moveRun(ledger, run, { queue: { epoch, since: queue && !queue.workers ? queue.since : now } });
+  }
 
   const { since } = queue;
   const turn = await askForShare(engine, plan, run, since);

@@ -68,8 +68,9 @@ export async function prepareStage(engine: Engine, plan: Plan, run: RunRecord, s
   const notes = async (stages: number[]): Promise<unknown[]> =>
     readFromEach(await winners(stages), async (winner) => (await readProducts(engine, winner)).note);
 
-  if (input.from === 'shuffle')
+  if (input.from === 'shuffle') {
     await write('segments', await segmentRows(engine, plan, await winners(input.stages), tasks, input));
+  }
   else if (input.from === 'band') await write('segments', groupRows(await winners([input.stage]), input));
   else if (input.surveyStage !== undefined) await write('surveys', await notes([input.surveyStage]));
 

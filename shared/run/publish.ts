@@ -28,8 +28,9 @@ export async function lockOutput(engine: Engine, plan: Plan, run: RunRecord): Pr
   const { storage, ledger, home } = engine;
   const products = await collectProducts(engine, plan, run);
   // A workflow's function that wrote no file leaves no folder.
-  if (callOf(plan.job.description) && products.files.length === 0 && !plan.replaces)
+  if (callOf(plan.job.description) && products.files.length === 0 && !plan.replaces) {
     return moveRun(ledger, run, { phase: 'unlock' });
+  }
   if (!(await storage.create(joinUrl(plan.output, LOCK), Buffer.from(plan.runId)))) {
     throw lockedOut(plan.output, (await lockHolder(storage, plan.output)) ?? 'another');
   }

@@ -9,12 +9,13 @@ export function showFailure(run: RunRecord, failure: RunFailure): string {
   // A step's run is started and resumed by its workflow.
   const resume = (label: string, flags = ''): string[] =>
     run.parent ? [] : [`  ${label} windrow resume ${handle}${flags}`];
-  if (step)
+  if (step) {
     return [
       `The step "${step}" failed: ${failure.message}`,
       ...resume('To rerun it:      '),
       ...resume('With mended code: ', ' --workflow FILE'),
     ].join('\n');
+  }
 
   const times = attempts > 1 ? ` ${attempts} times` : '';
   const lines = [
@@ -24,8 +25,9 @@ export function showFailure(run: RunRecord, failure: RunFailure): string {
   ];
   const isAtRecord = !isPermanent(failure) && (failure.offset !== undefined || failure.key !== undefined);
   if (task && (isAtRecord || failure.userLine)) lines.push(`  See it again:  windrow debug ${handle} ${task}`);
-  if (failure.skippable ?? isAtRecord)
+  if (failure.skippable ?? isAtRecord) {
     lines.push(...resume(`${isAtRecord ? 'Or' : 'To'} go past it:`, ' --skip-bad-records 10'));
+  }
   if (kind === 'service' || kind === 'silent') lines.push(...resume('To go on:     '));
   return lines.join('\n');
 }

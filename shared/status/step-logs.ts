@@ -9,8 +9,9 @@ import { type Logs, readLogs } from './logs.ts';
 /** What the runs of a workflow's steps printed, in every try and in sub-workflows too. `limit` holds for each run. */
 export async function readStepLogs(engine: Engine, workflow: RunRecord, limit: number, only?: string): Promise<Logs> {
   const steps = (await reportSteps(engine.ledger, workflow)) ?? {};
-  if (only !== undefined && !Object.hasOwn(steps, only))
+  if (only !== undefined && !Object.hasOwn(steps, only)) {
     throw new Refusal(unknownName(only, Object.keys(steps), `a step of ${workflow.job}`));
+  }
   const chosen = only === undefined ? steps : { [only]: steps[only] };
   const logs: Logs = { attempts: [], hasMore: false };
   for (const { step, try: number, run } of await findStepRuns(engine.ledger, workflow.runId, chosen)) {

@@ -111,8 +111,9 @@ export class S3Storage implements Storage {
     signal?.throwIfAborted();
     const file = await inFolderOf(scratchFile, () => openSync(scratchFile, 'w'));
     const save = (chunk: Buffer, position: number): void => {
-      for (let saved = 0; saved < chunk.length; )
+      for (let saved = 0; saved < chunk.length; ) {
         saved += writeSync(file, chunk, saved, chunk.length - saved, position + saved);
+      }
     };
     try {
       const length = end > start ? await download(this.#s3, { url, range: { start, end }, version }, save, signal) : 0;

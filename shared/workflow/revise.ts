@@ -13,8 +13,9 @@ export async function storeRevision(
   external?: string[],
 ): Promise<string> {
   if (!run.steps) throw new Refusal("A job's result cannot be made of two versions of its code. Start a new run.");
-  if (run.phase !== 'steps' || run.status === 'running')
+  if (run.phase !== 'steps' || run.status === 'running') {
     throw new Refusal(`Run ${run.runId} is not waiting to be resumed.`);
+  }
   const plan = await readPlan(engine, run);
   const { params, steps } = plan.job.description;
   const { request, bundle } = await withTemporaryWorker(findModules(file, external), (worker) =>

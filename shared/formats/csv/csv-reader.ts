@@ -57,8 +57,9 @@ export function csvReader(options: CsvOptions = {}): FileReader<unknown> {
           const cells = scanner.next();
           if (!cells) return END;
           if (scanner.fault === 'trailing') throw new BadRecord(`Text follows a closing quote. ${QUOTE_ADVICE}`);
-          if (scanner.fault)
+          if (scanner.fault) {
             throw new InputError(path, offsetOf(index), `A quote in this row is not closed. ${QUOTE_ADVICE}`);
+          }
           // In a file of one column, "" is the only way to write an empty value.
           return isBlank(cells) && !(isOneColumn && decoded.text[start] === '"') ? BLANK : recordOf(cells);
         });

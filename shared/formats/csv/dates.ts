@@ -16,8 +16,9 @@ export function parseDate(cell: string, order: 'dmy' | 'mdy' | undefined): Date 
   const [year, month, day] = yearMonthDay(first, second, third, order).map(Number);
   const date = new Date(0);
   date.setUTCFullYear(year, month - 1, day);
-  if (date.getUTCMonth() !== month - 1 || date.getUTCDate() !== day)
+  if (date.getUTCMonth() !== month - 1 || date.getUTCDate() !== day) {
     throw new BadRecord('is not a day of the calendar.');
+  }
   return time === undefined ? date : new Date(date.getTime() + sinceMidnight(time));
 }
 

@@ -33,8 +33,9 @@ export async function requestByHand(
   given: ByHandOptions,
 ): Promise<{ request: RunRequest; code: Uint8Array }> {
   const starter = starters.get(name);
-  if (!starter)
+  if (!starter) {
     throw new Refusal(unknownName(name, [...starters.keys()], `a job or workflow of the stack ${stack.info.stack}`));
+  }
   const runId = newRunId();
   const deployed = await stack.lambdas.call<Fetched>(starter, { fetchFor: runId } satisfies Fetch);
   const { storage, home } = stack.engine;

@@ -33,8 +33,9 @@ export class LocalWorkers {
     // A command that is cancelling the run may be at work here too. What a dead one left goes with this one's.
     for (const name of existsSync(this.#scratch) ? readdirSync(this.#scratch) : []) {
       const pid = Number.parseInt(name, 10);
-      if (pid === process.pid || !isAlive({ pid }))
+      if (pid === process.pid || !isAlive({ pid })) {
         rmSync(path.join(this.#scratch, name), { recursive: true, force: true });
+      }
     }
     await new DiskStorage().pruneFolders([this.#scratch]);
   }

@@ -119,8 +119,9 @@ export class HostedFile implements InputFile {
     try {
       for (let done = 0; done < length; done += most) {
         const chunk = Buffer.allocUnsafe(Math.min(most, length - done));
-        if (readSync(descriptor, chunk, 0, chunk.length, start + done) < chunk.length)
+        if (readSync(descriptor, chunk, 0, chunk.length, start + done) < chunk.length) {
           throw new ObjectChanged(this.path);
+        }
         yield chunk;
       }
     } finally {

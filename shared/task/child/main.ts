@@ -38,10 +38,12 @@ const host: TaskHost = {
 async function answer(message: Exclude<ToChild, { type: 'fetched' }>): Promise<Answer> {
   bundle = message.bundle;
   const exported = await loadBundle(bundle);
-  if (message.type === 'describe')
+  if (message.type === 'describe') {
     return { ended: 'described', description: await describeExport(exported, message.params) };
-  if (message.type === 'question')
+  }
+  if (message.type === 'question') {
     return { ended: 'replied', reply: await answerQuestion(definitionOf(exported), message.question) };
+  }
   runtime ??= {
     program: programIn(exported, message.description),
     bundle,

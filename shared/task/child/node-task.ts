@@ -150,8 +150,9 @@ function scoutEffects({ skipping }: TaskOrder): Effects {
 function explainer(runtime: Runtime): (error: unknown) => Failure {
   return (error) => {
     const failure = explainAndTell(runtime, error);
-    if ((isPermanent(failure) || failure.skippable === false) && !(error instanceof InputError))
+    if ((isPermanent(failure) || failure.skippable === false) && !(error instanceof InputError)) {
       throw new Failed(failure);
+    }
     return failure;
   };
 }

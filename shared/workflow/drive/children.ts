@@ -25,8 +25,9 @@ export function nameOfTry(runId: string, { name, tries }: StepRecord): string {
 }
 
 export function checkPlace({ capacity }: Plan, url: string): void {
-  if (capacity.place === 'cloud' && !isS3(url))
+  if (capacity.place === 'cloud' && !isS3(url)) {
     throw new Refusal(`A stack cannot reach the local path ${url}. Give an s3:// url.`);
+  }
 }
 
 export async function startChild(
@@ -96,8 +97,9 @@ export async function childOutcome(
   if (!run) return { error: `The run ${runId} has expired.` };
   if (run.status === 'suspended' || (revive && run.status === 'failed')) await resumeChild(pass, run);
   else if (run.status === 'succeeded') return { result: await resultOf(pass, facts, run) };
-  else if (run.status !== 'running')
+  else if (run.status !== 'running') {
     return { error: run.failure ? showFailure(run, run.failure) : `The run ${runId} was cancelled.` };
+  }
   return undefined;
 }
 
@@ -125,8 +127,9 @@ async function resumeChild({ engine, platform, plan, run: parent }: Pass, run: R
   const { storage, home } = engine;
   // A sub-workflow goes on with the code that its parent has now. A job keeps the code that it began with.
   const hash = run.steps && parent.amendments?.hash;
-  if (hash)
+  if (hash) {
     await storage.write(bundleUrl(home, { ...plan, runId: run.runId }), await storage.read(bundleUrl(home, plan)));
+  }
   const driver = platform.driverOf({ runId: run.runId, epoch: run.epoch + 1 });
   await platform.drive(await resumeRun(engine, run, driver, { hash }));
 }

@@ -29,8 +29,9 @@ export async function checkFileAction(pass: Pass, action: FileAction, isRetry: b
   if (isS3(from) !== isS3(to)) throw new Refusal(`${from} and ${to} must both be on disk, or both on S3.`);
   if (isWithin(from, to) || isWithin(to, from)) throw new Refusal(`${from} and ${to} overlap.`);
   if (!isRetry && !(await exists(storage, from))) throw new Refusal(`There is nothing at ${from} to move.`);
-  if (!isRetry && (await exists(storage, to)))
+  if (!isRetry && (await exists(storage, to))) {
     throw new Refusal(`${to} is not empty, so nothing was moved. Delete it first.`);
+  }
   return { do: 'move', from, to };
 }
 

@@ -31,8 +31,9 @@ export async function nextOf(pass: Pass, facts: StepFacts, step: StepRecord, may
   if (pass.run.status === 'cancelled' && step.question?.ask !== 'prepare') {
     return { ...step, state: 'cancelled', endedAt: now, question: undefined, isStopping: step.work !== undefined };
   }
-  if (!step.deadlineMissed && now - pass.run.startedAt > (facts.deadline ?? Infinity))
+  if (!step.deadlineMissed && now - pass.run.startedAt > (facts.deadline ?? Infinity)) {
     return { ...step, deadlineMissed: true };
+  }
   if (step.state === 'waiting') return mayStart ? begin(pass, facts, step, now) : step;
   try {
     return await carryOn(pass, facts, step, now);
@@ -66,7 +67,7 @@ async function carryOn(pass: Pass, facts: StepFacts, step: StepRecord, now: numb
 
   const outcome = await outcomeOf(pass, facts, step, work);
   if (outcome && 'error' in outcome) return failTry(facts, step, outcome.error, work.do === 'run');
-  if (outcome)
+  if (outcome) {
     return {
       ...step,
       ...outcome,
@@ -76,6 +77,7 @@ async function carryOn(pass: Pass, facts: StepFacts, step: StepRecord, now: numb
       question: undefined,
       error: undefined,
     };
+  }
   if (now - (step.tryStartedAt ?? now) > (facts.timeout ?? Infinity)) {
     return failTry(facts, step, `It did not end within its timeout of ${showDuration(facts.timeout ?? 0)}.`);
   }
@@ -119,8 +121,9 @@ function outcomeOf(pass: Pass, facts: StepFacts, step: StepRecord, work: Work): 
 function failTry(facts: StepFacts, step: StepRecord, message: string, isKept = false): StepRecord {
   const failed = { ...step, failures: step.failures + 1, error: clip(message, 4000), question: undefined };
   const isStopping = step.work !== undefined;
-  if (failed.failures <= facts.retries)
+  if (failed.failures <= facts.retries) {
     return { ...failed, isStopping, state: 'waiting', notBefore: Date.now() + facts.retryInterval };
+  }
   return { ...failed, isStopping: isStopping && !isKept, state: 'failed', endedAt: Date.now() };
 }
 

@@ -6,8 +6,9 @@ import type { Computed, StepContext } from '../steps.ts';
 export function contextFor(step: StepDefinition, data: StepData): StepContext {
   const steps = new Proxy(data.steps, {
     get: (results, name) => {
-      if (typeof name === 'symbol' || name in results || name === 'then' || name === 'toJSON')
+      if (typeof name === 'symbol' || name in results || name === 'then' || name === 'toJSON') {
         return Reflect.get(results, name);
+      }
       if (step.afterAny?.includes(name)) return undefined;
       throw new Error(`"${step.name}" cannot see the result of "${name}". Add that to its "after".`);
     },
