@@ -31,7 +31,7 @@ async function begin(steps) {
   const { done, child } = bed.start(['run', file, '-o', output]);
   const { runId } = JSON.parse((await until(() => bed.running()[0])).input);
   const { ledger } = bed.runner.engine;
-  const step = async (name) => (await readSteps(ledger, runId, [name])).get(name);
+  const step = async (name) => (await readSteps(ledger, runId, [{ name }])).get(name);
   return { done, child, runId, output, ledger, step, record: () => findRun(ledger, runId) };
 }
 
