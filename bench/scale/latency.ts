@@ -19,6 +19,7 @@ import { showCount, showDuration } from '../../shared/units.ts';
 import { generate } from '../inputs.ts';
 import { defaultCapacity } from './scenarios.ts';
 import { withServices } from './services.ts';
+import { median } from '../measure.ts';
 
 const TARGET = 1.5;
 const [INPUT, OUTPUT] = ['s3://data/in', 's3://data/out'];
@@ -93,8 +94,4 @@ async function digestOutput(storage: S3Storage): Promise<string> {
     for (const { url, version } of page) if (url.includes('/part-')) hash.update(url + version);
   }
   return hash.digest('hex');
-}
-
-function median(numbers: number[]): number {
-  return numbers.toSorted((a, b) => a - b)[numbers.length >> 1];
 }
