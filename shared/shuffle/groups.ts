@@ -19,6 +19,7 @@ export class Groups {
   private readonly merge: Merge;
   private readonly tournament: Tournament;
   private readonly isGrouped: boolean;
+  private readonly readsPastGroup: boolean;
   private readonly groupBytes = new ByteWriter();
   private groupKey: Key = null;
   /** Where the merge stands: at a group's first value, at a value that has been handed out, or past the group. */
@@ -26,11 +27,13 @@ export class Groups {
   private passed = 0;
   private failure: unknown;
 
-  constructor(segments: LocalExtent[], options: MergeOptions) {
+  /** With `byWholeKey`, each distinct key is a group, even if it was written with `groupBy`. */
+  constructor(segments: LocalExtent[], options: MergeOptions, byWholeKey = false) {
     // Without `combine`, so that what `reduce` sees does not depend on how many passes the merge took.
     this.merge = new Merge(sourcesOf(segments), { ...options, combine: undefined });
     this.tournament = this.merge.tournament;
     this.isGrouped = options.groupBy !== undefined;
+    this.readsPastGroup = this.isGrouped && byWholeKey;
   }
 
   /** Pairs passed so far, whether read or skipped. */
@@ -47,7 +50,7 @@ export class Groups {
     if (!cursor) return false;
     const { block, keyStart } = cursor;
     block.position = keyStart;
-    this.groupKey = readKey(block);
+    this.groupKey = this.readsPastGroup ? readGroupedKey(block) : readKey(block);
     this.groupBytes.position = 0;
     this.groupBytes.copy(block.view, keyStart, block.position);
     this.place = 'first';

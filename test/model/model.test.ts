@@ -51,6 +51,19 @@ describe('partitioning', () => {
     for (const part of readParts(bed.output)) expect(Math.abs(part.length / text.length - 0.25)).toBeLessThan(0.03);
   });
 
+  test.each([
+    ['nothing', undefined, ['["a",2]\t1', '["a",1]\t1', '["a",1]\t1', '["b",1]\t1']],
+    ['a combine', (a, b) => a + b, ['["a",2]\t1', '["a",1]\t2', '["b",1]\t1']],
+  ])('with groupBy and %s in place of reduce, pairs keep their whole keys', async (_what, combine, expected) => {
+    const job = {
+      map: ([letter, digit], emit) => emit([letter, Number(digit)], 1),
+      groupBy: ([letter]) => letter,
+      order: ['asc', 'desc'],
+      combine,
+    };
+    expect((await run(job, 'a1\nb1\na2\na1\n', { reducers: 1, splitSize: 4 })).lines).toEqual(expected);
+  });
+
   test('a group is never split, and its values come in the order of a descending element', async () => {
     const job = {
       map: (line, emit) => emit([line % 3, Number(line)], Number(line)),

@@ -41,10 +41,12 @@ export function oracle({ map, combine, reduce, groupBy = (key) => key }, files, 
   }
   pairs.sort(([a], [b]) => compareKeys(a, b));
 
+  // With no `reduce`, `groupBy` only chooses a pair's partition.
+  const groupOf = reduce ? groupBy : (key) => key;
   const groups = [];
   for (const [key, value] of pairs) {
-    if (groups.length === 0 || compareKeys(groups.at(-1).key, groupBy(key)) !== 0)
-      groups.push({ key: groupBy(key), values: [] });
+    if (groups.length === 0 || compareKeys(groups.at(-1).key, groupOf(key)) !== 0)
+      groups.push({ key: groupOf(key), values: [] });
     groups.at(-1).values.push(value);
   }
 

@@ -43,7 +43,7 @@ export class ReduceWork implements Work {
   ) {
     this.#node = node;
     // With no `reduce`, pairs keep their whole keys, and `groupBy` has only chosen their partition.
-    this.#groups = new Groups(segments, { ...rulesOf(node), ...space, groupBy: node.reduce && node.groupBy });
+    this.#groups = new Groups(segments, { ...rulesOf(node), ...space }, !node.reduce);
     this.#pulse = pulse;
     this.#expected = expected || 1;
     this.#onFault = onFault;
