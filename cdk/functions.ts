@@ -65,7 +65,12 @@ export function workerFunction(
 ): Lambda {
   return bundledFunction(scope, id, {
     ...common,
-    vpc, vpcSubnets, securityGroups, layers, environment, architecture,
+    vpc,
+    vpcSubnets,
+    securityGroups,
+    layers,
+    environment,
+    architecture,
     description: `Windrow: runs ${id.toLowerCase()} tasks`,
     folder: builtFile('functions/worker'),
     memorySize: memory / MB,
@@ -88,7 +93,9 @@ export function controlFunction(
   const bus = Stack.of(scope).formatArn({ service: 'events', resource: 'event-bus', resourceName: 'default' });
   allow(role, ['events:PutEvents'], [bus], { StringEquals: { 'events:source': EVENT_SOURCE } });
   return bundledFunction(scope, 'Control', {
-    settings, role, logGroup,
+    settings,
+    role,
+    logGroup,
     description: 'Windrow: plans, watches and publishes runs',
     folder: builtFile('functions/control'),
     // One whole core, and room to plan the largest run.

@@ -57,7 +57,10 @@ export class TriggeredJob extends Construct {
       writeFileSync(path.join(folder, BUNDLE_FILE), code);
       // Lambda keeps a throttled event for six hours, its default and its most, and then makes it a dead letter.
       return bundledFunction(this, 'Trigger', {
-        folder, settings, logGroup, deadLetterQueue,
+        folder,
+        settings,
+        logGroup,
+        deadLetterQueue,
         description: `Windrow: starts ${id}`,
         role: this.role,
         memorySize: 512,

@@ -69,7 +69,16 @@ export function resumeOptions({ skipBadRecords, taskTimeout, maxCost }: ResumeOp
 export function startOptions(flags: JobFlags): StartOptions {
   const { input, output, reducers, splitSize, workers, memory, priority, maxRuns, external, shuffle } = flags;
   return {
-    input, output, reducers, splitSize, workers, memory, priority, maxRuns, external, shuffle,
+    input,
+    output,
+    reducers,
+    splitSize,
+    workers,
+    memory,
+    priority,
+    maxRuns,
+    external,
+    shuffle,
     ...resumeOptions(flags),
     params: Object.fromEntries(flags.param ?? []),
     overwrite: flags.overwriteFolders ? 'folders' : flags.overwrite,

@@ -10,16 +10,16 @@ import { newRunId } from '../../shared/plan/request.ts';
 import { storePlan, storeRequest } from '../../shared/plan/work-area.ts';
 import { recordRun } from '../../shared/run/lifecycle.ts';
 import { driveRun } from '../../shared/run/local/drive.ts';
-import { inTemporaryFolder } from '../../shared/temporary-folder.ts';
 import { loadJob } from '../../shared/run/local/load-job.ts';
 import { thisProcess } from '../../shared/run/local/processes.ts';
 import { LocalWorkers } from '../../shared/run/local/workers.ts';
 import { S3Storage } from '../../shared/storage/s3.ts';
+import { inTemporaryFolder } from '../../shared/temporary-folder.ts';
 import { showCount, showDuration } from '../../shared/units.ts';
 import { generate } from '../inputs.ts';
+import { median } from '../measure.ts';
 import { defaultCapacity } from './scenarios.ts';
 import { withServices } from './services.ts';
-import { median } from '../measure.ts';
 
 const TARGET = 1.5;
 const [INPUT, OUTPUT] = ['s3://data/in', 's3://data/out'];

@@ -15,6 +15,7 @@ import { writeTable } from '../../shared/storage/table.ts';
 import { InlineWorker } from '../../shared/task/inline-worker.ts';
 import { LARGEST_BLOCK } from '../../shared/task/pacing.ts';
 import type { Worker } from '../../shared/task/worker.ts';
+import { inTemporaryFolder } from '../../shared/temporary-folder.ts';
 import { GB, MB } from '../../shared/units.ts';
 import { generate } from '../inputs.ts';
 import grep from '../jobs/grep.ts';
@@ -22,7 +23,6 @@ import sort from '../jobs/sort.ts';
 import { type JobRates, RATES_FILE, type Rates } from './assumptions.ts';
 import { defaultCapacity } from './scenarios.ts';
 import { withServices } from './services.ts';
-import { inTemporaryFolder } from '../../shared/temporary-folder.ts';
 
 const MEGABYTES = 1000;
 

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
-import { listRuns } from '../../shared/status/list.ts';
 import type { RunReport } from '../../shared/run/report.ts';
 import { openRunner } from '../../shared/run/run.ts';
+import { listRuns } from '../../shared/status/list.ts';
 import { showState } from '../../shared/status/words.ts';
 import { showCount, showDuration } from '../../shared/units.ts';
 import { printJson } from '../exit.ts';

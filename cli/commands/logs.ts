@@ -25,8 +25,7 @@ export function addLogs(program: Command): void {
       else if (attempts.length > 0) console.log(attempts.map(showAttempt).join('\n\n'));
       else if (run.steps) {
         console.log(task === undefined ? 'No step has printed anything.' : 'That step has printed nothing.');
-      }
-      else console.log(task === undefined ? 'No attempt has printed anything.' : 'That task has not started.');
+      } else console.log(task === undefined ? 'No attempt has printed anything.' : 'That task has not started.');
       if (hasMore) console.error(`More tasks printed. ${run.steps ? 'To see them,' : 'Name one, or'} raise --limit.`);
     });
 }

@@ -25,8 +25,7 @@ export function addPlan(program: Command): void {
     const splits = splitsOf(planned);
     if (flags.json) {
       printJson({ inputFiles, inputBytes, foreignInputs, workers: capacity.workers, ...estimate, splits });
-    }
-    else console.log(describe(planned.plan, estimate, splits));
+    } else console.log(describe(planned.plan, estimate, splits));
   });
 }
 
@@ -60,7 +59,10 @@ function describe(plan: Plan, { stages, milliseconds, cost }: Estimate, splits: 
   const { inputFiles, inputBytes, capacity } = plan;
   const whole = (count = 0): string => showCount(Math.round(count));
   const table = stages.map(({ name, tasks, bytes, milliseconds, usage }) => [
-    name, showCount(tasks), showSize(bytes), showDuration(milliseconds),
+    name,
+    showCount(tasks),
+    showSize(bytes),
+    showDuration(milliseconds),
     ...(cost ? [whole(usage.s3Reads), whole(usage.s3Writes)] : []),
   ]);
   const first = splits

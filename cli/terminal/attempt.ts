@@ -11,11 +11,7 @@ export function showAttempt(report: AttemptReport): string {
   const who = `${step}${task} attempt ${attempt}${backup ? ' (backup)' : ''} on ${worker}`;
   const heading = `${who}: ${state}, ${showDuration(milliseconds)}`;
   const error = failure ? failureLines(failure) : [];
-  const body = [
-    ...labelled('stdout', stdout),
-    ...labelled('stderr', stderr),
-    ...labelled('error ', error.join('\n')),
-  ];
+  const body = [...labelled('stdout', stdout), ...labelled('stderr', stderr), ...labelled('error ', error.join('\n'))];
   return printable([heading, ...body].join('\n'));
 }
 

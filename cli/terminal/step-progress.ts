@@ -3,8 +3,7 @@ import { showSetbacks, showStepCounts } from '../../shared/status/steps.ts';
 import { showDuration } from '../../shared/units.ts';
 import { MARKS, showSteps } from './graph.ts';
 import type { ProgressView } from './progress.ts';
-import { oneLine, printable } from './text.ts';
-import { WholeLines } from './text.ts';
+import { oneLine, printable, WholeLines } from './text.ts';
 
 /** A workflow's graph, redrawn in place, on a terminal, and a line for each change anywhere else. */
 export function openStepProgress(stream: NodeJS.WriteStream): ProgressView {

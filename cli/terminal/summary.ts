@@ -66,7 +66,11 @@ export function figures({ stats, counters, output, cost, status, steps }: RunRep
       `${showCount(attempts, 'attempt')} for ${showCount(tasks, 'task')}, with ${showCount(backups, 'backup')}`,
     ]);
   }
-  if (status === 'succeeded' && inputRecords > 0 && outputBytes + outputRecords + (stats.sideOutputRecords ?? 0) === 0) {
+  if (
+    status === 'succeeded' &&
+    inputRecords > 0 &&
+    outputBytes + outputRecords + (stats.sideOutputRecords ?? 0) === 0
+  ) {
     rows.push(['note', 'Nothing was emitted. Pairs are handed on by calling emit, and not by returning them.']);
   }
   if (cost) rows.push(['cost', showCost(cost)]);

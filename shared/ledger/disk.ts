@@ -1,10 +1,10 @@
 import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
+import { hashOf } from '../hash.ts';
 import { isDraft, statOf } from '../storage/disk-files.ts';
+import { HOUR } from '../units.ts';
 import { GroupLog } from './group-log.ts';
 import type { Item, ItemKey, Ledger } from './ledger.ts';
-import { hashOf } from '../hash.ts';
-import { HOUR } from '../units.ts';
 
 const MAX_REMEMBERED_GROUPS = 10_000;
 const SWEEP_INTERVAL = HOUR;

@@ -2,8 +2,7 @@ import { Refusal } from '../errors.ts';
 import { AccessDenied, type Storage, type StoredObject } from '../storage/storage.ts';
 import { isWithin, joinUrl, prefixOf } from '../storage/urls.ts';
 import { showCount } from '../units.ts';
-import { LOCK, SUCCESS } from './output.ts';
-import { isHidden } from './output.ts';
+import { isHidden, LOCK, SUCCESS } from './output.ts';
 
 const MAX_FILES = 2_000_000;
 const GLOB_CHARACTERS = /[*?[{]/;

@@ -12,9 +12,8 @@ import type { ForeignInput, Plan, RunRequest, SplitRow } from './plan.ts';
 import { inputNames } from './request.ts';
 import { spread } from './sampling.ts';
 import { MAX_REDUCERS } from './sizing.ts';
-import { MAX_TASKS } from './splits.ts';
+import { MAX_TASKS, sizeOf } from './splits.ts';
 import { layOutStages } from './stages.ts';
-import { sizeOf } from './splits.ts';
 
 const FOLDERS_TRIED = 16;
 

@@ -3,8 +3,7 @@ import type { StoredObject } from '../storage/storage.ts';
 import type { RunRequest, SplitRow, Stage, StageInput, StageOutput } from './plan.ts';
 import { keysToSample, sampleRows } from './sampling.ts';
 import { chooseLayout, expectedShuffle, needsMerge, sizeMerge, sizeReducers, sizeSplits } from './sizing.ts';
-import { assignSurveys, bytesOf, cutSplits, isGzipped, pourSplits } from './splits.ts';
-import { sizeOf } from './splits.ts';
+import { assignSurveys, bytesOf, cutSplits, isGzipped, pourSplits, sizeOf } from './splits.ts';
 
 /** A stage whose output is not settled yet. `rows` are its tasks' splits, if it reads the job's input. */
 type Draft = Omit<Stage, 'output'> & { rows?: SplitRow[] };

@@ -22,11 +22,11 @@ import { InlineWorker } from '../task/inline-worker.ts';
 import type { TaskOutput } from '../task/order.ts';
 import { perform } from '../task/perform.ts';
 import { serviceFailure } from '../task/service-failure.ts';
+import { inTemporaryFolder } from '../temporary-folder.ts';
 import { advanceRun } from './advance.ts';
 import { openHome } from './local/home.ts';
 import { beginInlineRun } from './local/inline-run.ts';
 import { findModules } from './local/workers.ts';
-import { inTemporaryFolder } from '../temporary-folder.ts';
 
 export interface DebugListener extends Observer {
   finished(task: string, output: TaskOutput): void;
@@ -128,7 +128,11 @@ async function performAlone(
   const name = taskName(plan.stages[id.stage], id.task);
   const record = await readTask(engine.ledger, { runId: run.runId, ...id });
   const result = await perform({
-    engine, plan, run, worker, ...id,
+    engine,
+    plan,
+    run,
+    worker,
+    ...id,
     attempt: { number: Math.max(1, attemptCount(record)) },
     others: [],
     signal: new AbortController().signal,

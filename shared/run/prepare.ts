@@ -70,8 +70,7 @@ export async function prepareStage(engine: Engine, plan: Plan, run: RunRecord, s
 
   if (input.from === 'shuffle') {
     await write('segments', await segmentRows(engine, plan, await winners(input.stages), tasks, input));
-  }
-  else if (input.from === 'band') await write('segments', groupRows(await winners([input.stage]), input));
+  } else if (input.from === 'band') await write('segments', groupRows(await winners([input.stage]), input));
   else if (input.surveyStage !== undefined) await write('surveys', await notes([input.surveyStage]));
 
   if (output.to === 'shuffle' && output.sampleStages) {

@@ -4,11 +4,11 @@ import type { Engine, Timing } from '../engine.ts';
 import { findRun, isAtStage, type RunRecord, type RunRef } from '../ledger/run-record.ts';
 import { endAttempt, heldBy, inScope, type TaskRecord, winnerOf } from '../ledger/task-record.ts';
 import { readTasks, SHARD_SIZE, updateTask } from '../ledger/tasks.ts';
+import { pause } from '../pause.ts';
 import { readPlan } from '../plan/work-area.ts';
 import type { AttemptCall } from '../task/attempt.ts';
 import { showDuration } from '../units.ts';
 import { type Judgement, judgeStage, type StageView, type Verdict } from './judge.ts';
-import { pause } from '../pause.ts';
 
 /** One handing out of a stage's uncommitted tasks. */
 export interface Round extends RunRef {

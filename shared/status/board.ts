@@ -2,8 +2,8 @@ import pLimit, { type LimitFunction } from 'p-limit';
 import type { RunRecord } from '../ledger/run-record.ts';
 import type { RunReport } from '../run/report.ts';
 import type { Runner } from '../run/runner.ts';
-import { RunMonitor, type RunView } from './monitor.ts';
 import { recentRuns } from './list.ts';
+import { RunMonitor, type RunView } from './monitor.ts';
 
 const RUNS_LISTED = 50;
 /** Each holds all the attempts of its run in memory. */

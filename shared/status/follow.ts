@@ -1,10 +1,10 @@
 import type { Engine } from '../engine.ts';
 import { Refusal } from '../errors.ts';
 import { findRun, listRunIds, type RunRecord } from '../ledger/run-record.ts';
+import { pause } from '../pause.ts';
 import type { FollowOptions, Runner } from '../run/runner.ts';
 import { SECOND } from '../units.ts';
 import { RunMonitor, type StatusReport } from './monitor.ts';
-import { pause } from '../pause.ts';
 
 export async function findRunOrLatest(runner: Runner, given?: string): Promise<RunRecord> {
   if (given !== undefined) return runner.find(given);

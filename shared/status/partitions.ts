@@ -1,5 +1,5 @@
-import type { Span } from './shard.ts';
 import { median } from '../median.ts';
+import type { Span } from './shard.ts';
 
 const MOST_BARS = 120;
 

@@ -1,5 +1,5 @@
-import type { Span } from './shard.ts';
 import { median } from '../median.ts';
+import type { Span } from './shard.ts';
 
 /** A stage with more tasks than this has several to a row. */
 const MOST_ROWS = 120;

@@ -5,11 +5,11 @@ import {
   CreateMultipartUploadCommand,
   UploadPartCommand,
 } from '@aws-sdk/client-s3';
+import { unlessMissing } from './objects.ts';
 import { LARGE_PART, layOutParts } from './parts.ts';
 import type { S3Connection } from './s3-connection.ts';
 import { describe } from './s3-listing.ts';
 import { type FilledUpload, ObjectMissing, type Upload, type UploadStep } from './storage.ts';
-import { unlessMissing } from './objects.ts';
 
 type Part = FilledUpload['parts'][number];
 
@@ -66,18 +66,22 @@ export async function completeUpload(s3: S3Connection, upload: FilledUpload): Pr
     ETag: etag,
     ChecksumCRC32: checksum,
   }));
-  await s3.send(upload.url, (client, target) =>
+  await s3
+    .send(upload.url, (client, target) =>
       client.send(new CompleteMultipartUploadCommand({ ...target, UploadId: upload.id, MultipartUpload: { Parts } })),
-    ).catch(unlessMissing);
+    )
+    .catch(unlessMissing);
   // A repeat may find the upload gone, and a success may have lost to a later write. Only the object can tell.
   const found = await describe(s3, upload.url);
   if (found?.metadata.owner !== encodeURIComponent(upload.owner)) throw new ObjectMissing(upload.url);
 }
 
 export async function abortUpload(s3: S3Connection, upload: Upload): Promise<void> {
-  await s3.send(upload.url, (client, target) =>
+  await s3
+    .send(upload.url, (client, target) =>
       client.send(new AbortMultipartUploadCommand({ ...target, UploadId: upload.id })),
-    ).catch(unlessMissing);
+    )
+    .catch(unlessMissing);
 }
 
 /** Never hedged: under KMS each copy of a part has its own ETag, so a late twin would spoil the upload. */

@@ -4,6 +4,7 @@ import { readFile } from 'node:fs/promises';
 import { HeadBucketCommand, PutObjectCommand } from '@aws-sdk/client-s3';
 import type { AdapterOptions } from '../aws/client-settings.ts';
 import { inFolderOf, removeFile } from './disk-files.ts';
+import { readIfPresent } from './objects.ts';
 import { SMALLEST_PART } from './parts.ts';
 import { S3Connection, type SendOptions } from './s3-connection.ts';
 import { copyObject } from './s3-copy.ts';
@@ -12,18 +13,17 @@ import { regionNamedBy, statusOf } from './s3-errors.ts';
 import { describe, filesBelow, objectsBelow } from './s3-listing.ts';
 import * as multipart from './s3-multipart.ts';
 import { removeObjects } from './s3-removal.ts';
-import {
-  type ByteRange,
-  type Extent,
-  type Fetched,
-  type FilledUpload,
-  type ListOptions,
-  type Storage,
-  type StoredObject,
-  type Upload,
-  type UploadStep,
+import type {
+  ByteRange,
+  Extent,
+  Fetched,
+  FilledUpload,
+  ListOptions,
+  Storage,
+  StoredObject,
+  Upload,
+  UploadStep,
 } from './storage.ts';
-import { readIfPresent } from './objects.ts';
 
 /** Up to this size, a Put's time is mostly latency, and sending it twice costs little bandwidth. */
 const LARGEST_HEDGED_PUT = 1024 * 1024;

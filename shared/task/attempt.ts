@@ -6,6 +6,7 @@ import { Failed } from '../failure.ts';
 import { findRun, isAtStage, type RunRecord, type RunRef } from '../ledger/run-record.ts';
 import * as protocol from '../ledger/task-record.ts';
 import { type TaskRef, updateTask } from '../ledger/tasks.ts';
+import { pause } from '../pause.ts';
 import { taskName } from '../plan/plan.ts';
 import { logUrl, readPlan } from '../plan/work-area.ts';
 import { SECOND, showDuration } from '../units.ts';
@@ -15,7 +16,6 @@ import { attemptScratch, perform, ranOutOfTime, taskScratch } from './perform.ts
 import { serviceFailure } from './service-failure.ts';
 import { Damaged } from './shuffle-objects.ts';
 import type { Stream, Worker } from './worker.ts';
-import { pause } from '../pause.ts';
 
 /** Asks for an attempt of a task. It may arrive twice, or hours late. */
 export interface AttemptCall extends RunRef, TaskRef {

@@ -1,9 +1,9 @@
 import { readFileSync, statSync } from 'node:fs';
 import path from 'node:path';
+import { pause } from '../pause.ts';
 import { LARGE_PART } from '../storage/parts.ts';
 import type { FilledUpload, Storage, Upload } from '../storage/storage.ts';
 import { FIRST_OUTPUT, type LocalFile } from './order.ts';
-import { pause } from '../pause.ts';
 
 const LOOK_EVERY = 100;
 

@@ -62,7 +62,12 @@ function factsOf(step: StepDefinition, depth: number): StepFacts {
     text === undefined ? text : parseDuration(text);
   const inner = step.kind === 'workflow' ? definitionOf(step.workflow) : undefined;
   return {
-    name, kind, after: [...after], afterAny: [...afterAny], afterFailure, retries,
+    name,
+    kind,
+    after: [...after],
+    afterAny: [...afterAny],
+    afterFailure,
+    retries,
     retryInterval: time(step.retryInterval) ?? 10 * SECOND,
     timeout: time(step.timeout),
     deadline: time(step.deadline),
@@ -71,11 +76,7 @@ function factsOf(step: StepDefinition, depth: number): StepFacts {
   };
 }
 
-function waitsFor({
-  after,
-  afterAny,
-  afterFailure,
-}: Pick<StepFacts, 'after' | 'afterAny' | 'afterFailure'>): string[] {
+function waitsFor({ after, afterAny, afterFailure }: Pick<StepFacts, 'after' | 'afterAny' | 'afterFailure'>): string[] {
   return [...after, ...afterAny, ...(afterFailure === undefined ? [] : [afterFailure])];
 }
 

@@ -1,9 +1,10 @@
 // The driver of a workflow runs no user code. When it needs some run, it asks a worker one of these questions.
+
+import { isPlainObject } from '../formats/options.ts';
 import type { JobDescription } from '../job/description.ts';
 import type { Json } from '../json.ts';
 import { KB, showSize } from '../units.ts';
 import type { Outcome, StepContext, StepJobOptions } from './steps.ts';
-import { isPlainObject } from '../formats/options.ts';
 
 export const MAX_RESULT = 16 * KB;
 

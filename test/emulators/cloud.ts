@@ -128,7 +128,13 @@ export async function startCloud(folder: string, stackName: string, { accountLim
   }
 
   return {
-    stack, s3, iam, lambda, bus, stepFunctions, athena,
+    stack,
+    s3,
+    iam,
+    lambda,
+    bus,
+    stepFunctions,
+    athena,
     endpoint: front.endpoint,
     async close() {
       stepFunctions.close();

@@ -3,8 +3,8 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { decodeKey, decodeValue, encodeKey, encodeValue } from '../../shared/shuffle/codec.ts';
 import { snapshot } from '../../shared/shuffle/held-values.ts';
-import { compareKeys, keys, orders, times, values } from './model.ts';
 import { showKey } from '../../shared/shuffle/show.ts';
+import { compareKeys, keys, orders, times, values } from './model.ts';
 
 const nested = (depth) => (depth === 0 ? 1 : [nested(depth - 1)]);
 const cycle = [];

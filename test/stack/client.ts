@@ -60,7 +60,12 @@ export function stackClient(endpoint: string, stackName: string, bucket: string)
 
   const onStack = (words: string[], environment = {}) => start([...words, '--stack', stackName], environment);
   return {
-    storage, url, list, upload, readParts, prepare,
+    storage,
+    url,
+    list,
+    upload,
+    readParts,
+    prepare,
     /** Without `--stack`. */
     startLocally: start,
     start: onStack,

@@ -10,8 +10,19 @@ export async function stagedRun({ ledger }, { maps = 4, reducers = 2, ...fields 
   const { runId = '20260101-000000-abc123', startedAt = Date.now() - 60_000 } = fields;
   const common = { counts: true, generation: 0 };
   await createRun(ledger, {
-    format: FORMAT, runId, job: 'staged', inputs: ['/in'], output: '/out', driver: thisProcess(), startedAt,
-    status: 'running', phase: 'stages', epoch: 1, stage: 0, repairs: 0, published: 0,
+    format: FORMAT,
+    runId,
+    job: 'staged',
+    inputs: ['/in'],
+    output: '/out',
+    driver: thisProcess(),
+    startedAt,
+    status: 'running',
+    phase: 'stages',
+    epoch: 1,
+    stage: 0,
+    repairs: 0,
+    published: 0,
     stages: [
       { ...common, name: 'map', tasks: maps, bytes: 1000, partitioned: false, ready: true },
       { ...common, name: 'reduce', tasks: reducers, bytes: 500, partitioned: true, ready: false },

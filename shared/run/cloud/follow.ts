@@ -1,10 +1,10 @@
 import { readRun } from '../../ledger/run-record.ts';
+import { pause } from '../../pause.ts';
 import { SECOND } from '../../units.ts';
 import { type RunReport, reportRun } from '../report.ts';
 import type { FollowOptions } from '../runner.ts';
 import { asRecorded } from './drivers.ts';
 import type { DeployedStack } from './stack.ts';
-import { pause } from '../../pause.ts';
 
 /** DescribeExecution has a low rate limit, which the whole account shares. */
 const POLLS_PER_CHECK = 10;

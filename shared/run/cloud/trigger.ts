@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import path from 'node:path';
 import { hashOf } from '../../hash.ts';
 import { findRun } from '../../ledger/run-record.ts';
-import { SUCCESS } from '../../plan/output.ts';
+import { isHidden, SUCCESS } from '../../plan/output.ts';
 import type { RunRequest } from '../../plan/plan.ts';
 import { buildRequest } from '../../plan/request.ts';
 import { bundleUrl } from '../../plan/work-area.ts';
@@ -12,7 +12,6 @@ import { fitOptions } from './capacity.ts';
 import { log } from './log.ts';
 import { BUNDLE_FILE, JOB_FILE, type TriggeredOptions, type TriggerSettings, type UploadSettings } from './settings.ts';
 import { DeployedStack } from './stack.ts';
-import { isHidden } from '../../plan/output.ts';
 
 /** The part of S3's `Object Created` event that is used. */
 export interface Upload {

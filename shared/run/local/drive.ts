@@ -4,6 +4,7 @@ import pLimit from 'p-limit';
 import type { Engine } from '../../engine.ts';
 import { messageOf } from '../../errors.ts';
 import { type RunRecord, type RunRef, readRun } from '../../ledger/run-record.ts';
+import { pause } from '../../pause.ts';
 import { type AttemptCall, type AttemptOptions, type AttemptOutcome, runAttempt } from '../../task/attempt.ts';
 import { serviceFailure } from '../../task/service-failure.ts';
 import type { Answerer, Worker } from '../../task/worker.ts';
@@ -14,7 +15,6 @@ import { backoff } from '../judge.ts';
 import { stopRun } from '../lifecycle.ts';
 import type { Next } from '../next.ts';
 import { watchStage } from '../watch.ts';
-import { pause } from '../../pause.ts';
 
 /** Errors in a row from one step of the driver before the run fails. */
 const MAX_ERRORS = 4;

@@ -4,8 +4,8 @@ import { Refusal } from '../../errors.ts';
 import { builtFile } from '../../package.ts';
 import { DiskStorage } from '../../storage/disk.ts';
 import { ChildWorker } from '../../task/child-worker.ts';
-import { isAlive } from './processes.ts';
 import { inTemporaryFolder } from '../../temporary-folder.ts';
+import { isAlive } from './processes.ts';
 
 /** The child processes of one command, each started when it is first needed. */
 export class LocalWorkers {

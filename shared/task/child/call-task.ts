@@ -2,7 +2,7 @@ import { statSync } from 'node:fs';
 import path from 'node:path';
 import type { OutputFile } from '../../formats/writer.ts';
 import type { CallNode, Tools } from '../../job/program.ts';
-import { staysInside } from '../../plan/output.ts';
+import { isHidden, staysInside } from '../../plan/output.ts';
 import type { LocalFile, TaskHost, TaskOrder, TaskResult } from '../order.ts';
 import { Calls } from './calls.ts';
 import { Counters } from './counters.ts';
@@ -11,7 +11,6 @@ import { PartFiles } from './part-files.ts';
 import type { Runtime } from './runtime.ts';
 import { loadSideInputs, readWhole } from './side-inputs.ts';
 import type { Workspace } from './sinks.ts';
-import { isHidden } from '../../plan/output.ts';
 
 /** Runs a node that is one call. */
 export async function runCall(

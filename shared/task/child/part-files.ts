@@ -1,10 +1,9 @@
 import { appendFileSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import type { OutputFile, Part } from '../../formats/writer.ts';
-import { staysInside } from '../../plan/output.ts';
+import { isHidden, staysInside } from '../../plan/output.ts';
 import { KB, MB, showCount } from '../../units.ts';
 import { FIRST_OUTPUT, type LocalFile } from '../order.ts';
-import { isHidden } from '../../plan/output.ts';
 
 const MAX_FILES = 10_000;
 /** Strings are joined up to this length and encoded together, which is far cheaper than one at a time. */

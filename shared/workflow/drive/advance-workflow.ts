@@ -20,11 +20,7 @@ export async function advanceWorkflow(
 ): Promise<RunRecord | Pause | undefined> {
   const plan = await readPlan(engine, run);
   const { steps: graph = [] } = plan.job.description;
-  const steps = await readSteps(
-    engine.ledger,
-    run.runId,
-    graph,
-  );
+  const steps = await readSteps(engine.ledger, run.runId, graph);
   const pass: Pass = { engine, platform, plan, run, steps, until };
   const state = (name: string): StepState => stateOf(pass, name);
   if (run.isResumed && run.status === 'running') {

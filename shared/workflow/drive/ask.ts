@@ -31,11 +31,7 @@ export async function answerQuestions(
   if (run.epoch !== ref.epoch || run.phase === 'over') return;
   const plan = await readPlan(engine, run);
   const { steps: graph = [] } = plan.job.description;
-  const steps = await readSteps(
-    ledger,
-    run.runId,
-    graph,
-  );
+  const steps = await readSteps(ledger, run.runId, graph);
   const code = { runId: run.runId, job: plan.job, read: () => storage.read(bundleUrl(home, plan)) };
   for (const facts of graph) {
     const step = steps.get(facts.name);

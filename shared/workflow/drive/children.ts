@@ -1,8 +1,10 @@
 // The runs that steps start: jobs, functions, queries and other workflows.
 import { Refusal } from '../../errors.ts';
 import { hashOf } from '../../hash.ts';
+import type { Json } from '../../json.ts';
 import { findRun, type RunRecord } from '../../ledger/run-record.ts';
 import { readSteps, type StepRecord } from '../../ledger/step-record.ts';
+import { RESUMABLE_FOR } from '../../ledger/update.ts';
 import type { JobOptions } from '../../plan/options.ts';
 import type { Plan } from '../../plan/plan.ts';
 import { buildRequest, DEFAULT_TASK_TIMEOUT, resolveUrl } from '../../plan/request.ts';
@@ -16,8 +18,6 @@ import type { StepFacts } from '../graph.ts';
 import { type Action, asResult } from '../questions.ts';
 import type { Outcome } from '../steps.ts';
 import type { Pass } from './platform.ts';
-import { RESUMABLE_FOR } from '../../ledger/update.ts';
-import { type Json } from '../../json.ts';
 
 /** The same for every driver of a try, so that it is started once. */
 export function nameOfTry(runId: string, { name, tries }: StepRecord): string {

@@ -67,11 +67,7 @@ function Attempt({ report }: { report: AttemptReport }): JSX.Element {
           {bytes > 0 && ` · ${showSize(bytes)}`}
         </span>
       </header>
-      {failure && (
-        <pre class="error">
-          {failureLines(failure).join('\n  ')}
-        </pre>
-      )}
+      {failure && <pre class="error">{failureLines(failure).join('\n  ')}</pre>}
       {streams.map((stream) => (
         <figure key={stream}>
           <figcaption class="note">{stream}</figcaption>
