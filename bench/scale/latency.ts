@@ -1,6 +1,5 @@
 // A sort whose input, work area and output are all on S3, with and without a slow proxy in the way.
-import { createHash } from 'node:crypto';
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { Meter } from '../../shared/aws/meter.ts';
 import { CLOUD_TIMING, type Engine } from '../../shared/engine.ts';
@@ -16,6 +15,7 @@ import { LocalWorkers } from '../../shared/run/local/workers.ts';
 import { S3Storage } from '../../shared/storage/s3.ts';
 import { inTemporaryFolder } from '../../shared/temporary-folder.ts';
 import { showCount, showDuration } from '../../shared/units.ts';
+import { digest, linesIn } from '../answers.ts';
 import { generate } from '../inputs.ts';
 import { median } from '../measure.ts';
 import { defaultCapacity } from './scenarios.ts';
@@ -32,7 +32,7 @@ export async function measureLatency(megabytes = 1000, tasks = 16, rounds = 3): 
     for (const name of readdirSync(folder))
       await direct.write(`${INPUT}/${name}`, readFileSync(path.join(folder, name)));
     const times = { direct: [] as number[], slow: [] as number[] };
-    const answers = new Set<string>();
+    const expected = digest(linesIn(folder));
     for (let round = 0; round < rounds; round++) {
       for (const way of ['direct', 'slow'] as const) {
         const meter = new Meter();
@@ -43,11 +43,11 @@ export async function measureLatency(megabytes = 1000, tasks = 16, rounds = 3): 
         times[way].push(took);
         const { s3Reads, s3Writes } = meter.take();
         console.log(`${way}: ${showDuration(took)}, ${showCount(s3Reads, 'read')}, ${showCount(s3Writes, 'write')}`);
-        answers.add(await digestOutput(storageAt(s3)));
+        const found = await digestOutput(storageAt(s3));
+        if (found !== expected) throw new Error(`The ${way} run gave ${found}, and should have given ${expected}.`);
         await storageAt(s3).removeFolder(OUTPUT);
       }
     }
-    if (answers.size > 1) throw new Error('The runs gave different answers.');
     const ratio = median(times.slow) / median(times.direct);
     console.log(
       `Behind the proxy: ${ratio.toFixed(2)}× the time. Target of ${TARGET}×: ${ratio <= TARGET ? 'met' : 'MISSED'}`,
@@ -87,11 +87,12 @@ function sortOnce(storage: S3Storage, splitSize: number, reducers: number): Prom
   });
 }
 
-/** An ETag is a hash of the object's content. */
-async function digestOutput(storage: S3Storage): Promise<string> {
-  const hash = createHash('sha1');
-  for await (const page of storage.list(OUTPUT)) {
-    for (const { url, version } of page) if (url.includes('/part-')) hash.update(url + version);
-  }
-  return hash.digest('hex');
+/** From the bytes. An ETag also depends on where an upload's parts were cut, which varies from run to run. */
+function digestOutput(storage: S3Storage): Promise<string> {
+  return inTemporaryFolder(async (folder) => {
+    for await (const page of storage.list(OUTPUT)) {
+      for (const { url } of page) writeFileSync(path.join(folder, path.basename(url)), await storage.read(url));
+    }
+    return digest(linesIn(folder), (earlier, later) => earlier.slice(0, 10) <= later.slice(0, 10));
+  });
 }
