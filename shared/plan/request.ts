@@ -40,6 +40,7 @@ export function buildRequest(
   if (!(Math.abs(options.priority ?? 0) <= MAX_PRIORITY)) {
     throw new Refusal(`--priority must be from -${MAX_PRIORITY} to ${MAX_PRIORITY}.`);
   }
+  if (options.shuffle) refuseUnknownNames([options.shuffle], ['packed', 'separate', 'merged'], 'a shuffle layout');
   return {
     format: FORMAT,
     runId,

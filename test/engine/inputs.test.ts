@@ -126,3 +126,7 @@ test.each(['archived', 'forbidden'])('a file that is %s is named at planning', a
   }).storage;
   await expect(bed.begin(echo)).rejects.toThrow(`${bed.input}/b is ${state}`);
 });
+
+test('a misspelt shuffle layout is refused', async () => {
+  await expect(inlineBed({ a: 'a' }).begin(echo, { shuffle: 'merge' })).rejects.toThrow('Did you mean "merged"?');
+});

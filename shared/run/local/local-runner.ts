@@ -109,7 +109,8 @@ export class LocalRunner implements Runner {
     const show = async (): Promise<void> =>
       onProgress?.(await reportRun(engine, await readRun(engine.ledger, run.runId)));
     await show();
-    const timer = onProgress && setInterval(show, PROGRESS_EVERY);
+    // A report that cannot be shown is no reason to end the process, and with it the run.
+    const timer = onProgress && setInterval(() => show().catch(() => {}), PROGRESS_EVERY);
     try {
       const ended = await this.#driveWithSteps(run, workers, options);
       // Housekeeping for other runs must not spoil this one's result. It is tried again after the next.

@@ -25,7 +25,7 @@ const TIME_OF_DAY = /^[T ]([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,6})?(Z|[+-]\d\d
 /** A column of text gets the first of these that holds all of its cells exactly. */
 const EXACT_TYPES: Record<string, (cell: string) => boolean> = {
   BIGINT: (cell) => /^(0|-?[1-9]\d{0,17})$/.test(cell),
-  DOUBLE: (cell) => /^-?(0|[1-9]\d{0,14})(\.\d+)?$/.test(cell) || isPrintedNumber(cell),
+  DOUBLE: (cell) => isShortDecimal(cell) || (Number.isFinite(Number(cell)) && isPrintedNumber(cell)),
   DATE: isDay,
   TIMESTAMPTZ: (cell) => TIME_OF_DAY.test(cell.slice(DAY_LENGTH)) && isDay(cell.slice(0, DAY_LENGTH)),
 };
@@ -138,4 +138,9 @@ function isPrintedNumber(cell: string): boolean {
 /** Exports hold days such as `0000-00-00`, whose cast would fail the whole query. */
 function isDay(cell: string): boolean {
   return /^\d{4}-\d\d-\d\d$/.test(cell) && new Date(cell).toJSON()?.startsWith(cell) === true;
+}
+
+/** A double holds any 15 significant digits. */
+function isShortDecimal(cell: string): boolean {
+  return /^-?(0|[1-9]\d{0,14})(\.\d+)?$/.test(cell) && cell.replace(/\D/g, '').replace(/^0+|0+$/g, '').length <= 15;
 }
