@@ -20,8 +20,9 @@ export function addResume(program: Command): void {
       const hash =
         flags.workflow &&
         (await storeRevision(runner.engine, await runner.find(runId), flags.workflow, flags.external));
+      const isStopped = ['failed', 'suspended'].includes((await runner.find(runId)).status);
       await follow(flags, (following, say) => {
-        if (!hash) say('A run goes on with the code that it began with, even if its file has changed.');
+        if (!hash && isStopped) say('A run goes on with the code that it began with, even if its file has changed.');
         return runner.resume(runId, { ...resumeOptions(flags), hash, ...following });
       });
     });

@@ -150,5 +150,7 @@ export function isAtStage(run: RunRecord, { epoch, stage }: { epoch: number; sta
 }
 
 function refuseUnknown(runId: string): never {
-  throw new Refusal(`There is no run "${runId}". See the runs there are: windrow list`);
+  throw new Refusal(
+    `There is no run "${runId}". See the runs there are: windrow list. For a stack's, add --stack NAME.`,
+  );
 }

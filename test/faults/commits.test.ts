@@ -127,7 +127,7 @@ describe('two runs', () => {
     const reports = await Promise.all(runs.map((run) => run.drive()));
     expect(reports.map(({ status }) => status).sort()).toEqual(['failed', 'succeeded']);
     const winner = reports.findIndex(({ status }) => status === 'succeeded');
-    expect((await runs[1 - winner].resume()).status).toBe('failed');
+    expect((await runs[1 - winner].resume()).error).toContain('has changed since this run began');
     expect(readLines(bed.output)).toEqual([['one', 'two'][winner]]);
     expect(readdirSync(bed.output)).not.toContain('_LOCK');
   });
