@@ -100,7 +100,10 @@ test('of a laptop and a stack that aim at one output, only the first publishes',
   expect((await bed.startLocally(local).done).status).toBe(0);
   run.release();
   const { status, report } = await run.done;
-  expect({ status, error: report.error }).toEqual({ status: 1, error: expect.stringContaining('is not empty') });
+  expect({ status, error: report.error }).toEqual({
+    status: 1,
+    error: expect.stringContaining('has changed since this run began'),
+  });
   expect(await bed.readLines(run.output)).toEqual(['from the laptop']);
 
   expect(await bed.leftovers(run.runId)).toContain(`${run.output}/part-00000.tsv`);
