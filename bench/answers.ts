@@ -40,6 +40,9 @@ export function digest(lines: Lines, isInOrder?: (earlier: string, later: string
   return `${count} lines, checksum ${sum}`;
 }
 
+/** The order of the sort's output. */
+export const byKey = (earlier: string, later: string): boolean => earlier.slice(0, 10) <= later.slice(0, 10);
+
 function* sums(lines: Lines, pairsOf: (line: string) => [string, number][]): Lines {
   const totals = new Map<string, number>();
   for (const line of lines) for (const [key, amount] of pairsOf(line)) totals.set(key, (totals.get(key) ?? 0) + amount);

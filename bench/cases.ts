@@ -1,5 +1,5 @@
 import path from 'node:path';
-import { ANSWERS, joined, type Lines, linesIn } from './answers.ts';
+import { ANSWERS, byKey, joined, type Lines, linesIn } from './answers.ts';
 import { duckdb, gnuSort, onJvm, WORK, windrow } from './engines.ts';
 import { generate, type InputKind } from './inputs.ts';
 
@@ -13,7 +13,6 @@ export interface Case {
 
 type JobName = keyof typeof ANSWERS;
 
-const byKey = (earlier: string, later: string): boolean => earlier.slice(0, 10) <= later.slice(0, 10);
 const byRevenue = (earlier: string, later: string): boolean =>
   Number(earlier.split('\t')[1]) >= Number(later.split('\t')[1]);
 

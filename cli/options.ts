@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { ResumeOptions } from '../shared/plan/options.ts';
+import { SHUFFLES } from '../shared/plan/plan.ts';
 import type { StartOptions } from '../shared/run/runner.ts';
 
 export interface CommonFlags {
@@ -58,7 +59,7 @@ export function withJobFlags(command: Command): Command {
     .option('--max-runs <n>', 'on a stack, wait while this many runs of the job are under way', wholeNumber)
     .option('--no-backups', 'never start a second attempt beside one that lags')
     .option('--external <package...>', 'load these packages at run time and do not bundle them')
-    .addOption(new Option('--shuffle <layout>', 'overrule the planner').choices(['packed', 'separate', 'merged']));
+    .addOption(new Option('--shuffle <layout>', 'overrule the planner').choices(SHUFFLES));
   return withAmendableFlags(command);
 }
 

@@ -15,7 +15,7 @@ import { LocalWorkers } from '../../shared/run/local/workers.ts';
 import { S3Storage } from '../../shared/storage/s3.ts';
 import { inTemporaryFolder } from '../../shared/temporary-folder.ts';
 import { showCount, showDuration } from '../../shared/units.ts';
-import { digest, linesIn } from '../answers.ts';
+import { byKey, digest, linesIn } from '../answers.ts';
 import { generate } from '../inputs.ts';
 import { median } from '../measure.ts';
 import { defaultCapacity } from './scenarios.ts';
@@ -93,6 +93,6 @@ function digestOutput(storage: S3Storage): Promise<string> {
     for await (const page of storage.list(OUTPUT)) {
       for (const { url } of page) writeFileSync(path.join(folder, path.basename(url)), await storage.read(url));
     }
-    return digest(linesIn(folder), (earlier, later) => earlier.slice(0, 10) <= later.slice(0, 10));
+    return digest(linesIn(folder), byKey);
   });
 }

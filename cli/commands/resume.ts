@@ -17,10 +17,9 @@ export function addResume(program: Command): void {
     .option('--external <package...>', 'with --workflow, as for run')
     .action(async (runId: string, flags: ResumeFlags) => {
       const runner = await openRunner(flags);
-      const hash =
-        flags.workflow &&
-        (await storeRevision(runner.engine, await runner.find(runId), flags.workflow, flags.external));
-      const isStopped = ['failed', 'suspended'].includes((await runner.find(runId)).status);
+      const run = await runner.find(runId);
+      const hash = flags.workflow && (await storeRevision(runner.engine, run, flags.workflow, flags.external));
+      const isStopped = run.status === 'failed' || run.status === 'suspended';
       await follow(flags, (following, say) => {
         if (!hash && isStopped) say('A run goes on with the code that it began with, even if its file has changed.');
         return runner.resume(runId, { ...resumeOptions(flags), hash, ...following });

@@ -26,6 +26,9 @@ export interface Capacity {
 /** `folders` replaces only the folders that the new run writes to. */
 export type Overwrite = 'none' | 'all' | 'folders';
 
+/** A `ShuffleLayout`, or packed objects with a merge stage after them. */
+export const SHUFFLES = ['packed', 'separate', 'merged'] as const;
+
 /** Everything that is asked of a run, as plain data with absolute urls. */
 export interface RunRequest {
   format: number;
@@ -55,7 +58,7 @@ export interface RunRequest {
   /** The workflow that it is a step of. */
   parent?: string;
   /** Overrules the planner's choice, for tests and measurements. */
-  shuffle?: ShuffleLayout | 'merged';
+  shuffle?: (typeof SHUFFLES)[number];
 }
 
 /** What can be changed when a run is resumed, since it leaves the work that is committed as good as it was. */

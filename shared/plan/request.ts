@@ -9,7 +9,7 @@ import { refuseUnknownNames } from '../names.ts';
 import { isS3, parseS3 } from '../storage/urls.ts';
 import { MINUTE, parseDuration, parseSize } from '../units.ts';
 import type { JobOptions, ResumeOptions } from './options.ts';
-import type { Amendments, Capacity, RunRequest } from './plan.ts';
+import { type Amendments, type Capacity, type RunRequest, SHUFFLES } from './plan.ts';
 
 const MAX_PRIORITY = 10;
 export const DEFAULT_TASK_TIMEOUT = 2 * MINUTE;
@@ -40,7 +40,7 @@ export function buildRequest(
   if (!(Math.abs(options.priority ?? 0) <= MAX_PRIORITY)) {
     throw new Refusal(`--priority must be from -${MAX_PRIORITY} to ${MAX_PRIORITY}.`);
   }
-  if (options.shuffle) refuseUnknownNames([options.shuffle], ['packed', 'separate', 'merged'], 'a shuffle layout');
+  if (options.shuffle) refuseUnknownNames([options.shuffle], SHUFFLES, 'a shuffle layout');
   return {
     format: FORMAT,
     runId,

@@ -34,15 +34,13 @@ export async function lockOutput(engine: Engine, plan: Plan, run: RunRecord): Pr
   if (!(await storage.create(joinUrl(plan.output, LOCK), Buffer.from(plan.runId)))) {
     throw lockedOut(plan.output, (await lockHolder(storage, plan.output)) ?? 'another');
   }
-  // An output that was empty is looked at as if to overwrite it, so that another run's result is named as that.
-  const hasResult = await storage.head(joinUrl(plan.output, SUCCESS));
-  const found = await inspectOutput(storage, hasResult ? { ...plan, overwrite: 'all' } : plan);
-  if (found.hash !== plan.replaces) {
+  const success = await readIfPresent(storage, joinUrl(plan.output, SUCCESS));
+  if ((success && hashOf(success)) !== plan.replaces) {
     throw new Refusal(
       `The result in ${plan.output} has changed since this run began, so it was left as it is. Start a new run.`,
     );
   }
-  const publication = await planPublication(engine, plan, run, products, found);
+  const publication = await planPublication(engine, plan, run, products, await inspectOutput(storage, plan));
   await writeChecked(storage, planUrl(home, plan.runId, 'publication'), publication);
   return moveRun(ledger, run, { phase: 'publish', published: 0 });
 }

@@ -25,7 +25,7 @@ const TIME_OF_DAY = /^[T ]([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,6})?(Z|[+-]\d\d
 /** A column of text gets the first of these that holds all of its cells exactly. */
 const EXACT_TYPES: Record<string, (cell: string) => boolean> = {
   BIGINT: (cell) => /^(0|-?[1-9]\d{0,17})$/.test(cell),
-  DOUBLE: (cell) => isShortDecimal(cell) || (Number.isFinite(Number(cell)) && isPrintedNumber(cell)),
+  DOUBLE: (cell) => isShortDecimal(cell) || isPrintedNumber(cell),
   DATE: isDay,
   TIMESTAMPTZ: (cell) => TIME_OF_DAY.test(cell.slice(DAY_LENGTH)) && isDay(cell.slice(0, DAY_LENGTH)),
 };
@@ -132,7 +132,7 @@ function pairOf(line: string): Cells {
 
 /** As a job would write it, such as `1e-7`. A long run of digits is more likely an id. */
 function isPrintedNumber(cell: string): boolean {
-  return String(Number(cell)) === cell && !/^\d{16,}$/.test(cell);
+  return Number.isFinite(Number(cell)) && String(Number(cell)) === cell && !/^\d{16,}$/.test(cell);
 }
 
 /** Exports hold days such as `0000-00-00`, whose cast would fail the whole query. */
