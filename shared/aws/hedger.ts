@@ -4,8 +4,8 @@ const REMEMBERED_LATENCIES = 32;
 /** Until a request has finished, allow for finding credentials and opening a connection. */
 const ASSUMED_LATENCY = 100;
 const TIMES_THE_MEDIAN = 3;
-/** When everything is slow, twins only add to the load. So each request earns a tenth of one, and few can be saved. */
-const CREDIT_PER_REQUEST = 0.1;
+/** When everything is slow, twins only add to the load. So each answer earns a tenth of one, and few can be saved. */
+const CREDIT_PER_ANSWER = 0.1;
 const MAX_CREDIT = 8;
 
 /** Sends a twin of a request that is much slower than its kind usually is, and takes the first answer. */
@@ -29,12 +29,14 @@ export class Hedger {
       return { controller, result };
     };
 
-    this.#credit = Math.min(MAX_CREDIT, this.#credit + CREDIT_PER_REQUEST);
     const began = performance.now();
     let timer: NodeJS.Timeout | undefined;
     const twin: ReturnType<typeof start> = new Promise((resolve) => {
-      if (this.#earliest === Number.POSITIVE_INFINITY) return;
-      timer = setTimeout(() => this.#spendCredit() && resolve(start()), this.#wait());
+      // A burst can spend all the credit. Its answers earn more, so the one that is really stuck asks again.
+      const askLater = (): void => {
+        timer = setTimeout(() => (this.#spendCredit() ? resolve(start()) : askLater()), this.#wait());
+      };
+      if (this.#earliest !== Number.POSITIVE_INFINITY) askLater();
     });
     try {
       const winner = await Promise.race([start(), twin]);
@@ -42,6 +44,7 @@ export class Hedger {
       return winner.result;
     } finally {
       clearTimeout(timer);
+      this.#credit = Math.min(MAX_CREDIT, this.#credit + CREDIT_PER_ANSWER);
       for (const loser of losers) loser.abort();
       if (this.#latencies.push(performance.now() - began) > REMEMBERED_LATENCIES) this.#latencies.shift();
     }

@@ -74,4 +74,12 @@ describe('hedging', () => {
     const tries = await Promise.all(Array.from({ length: 100 }, () => request(hedger, 5000, 5000)));
     expect(tries.flat()).toHaveLength(108);
   });
+
+  test('one that is stuck in a slow burst gets its twin once the others have answered', async () => {
+    vi.useFakeTimers();
+    const hedger = new Hedger(75);
+    const burst = Array.from({ length: 15 }, () => request(hedger, 400, 400));
+    const [stuck] = await Promise.all([request(hedger, 5000, 30), ...burst]);
+    expect(stuck.map(({ aborted }) => aborted)).toEqual([true, false]);
+  });
 });
