@@ -9,6 +9,8 @@ const SLOWNESS_OF_LAST_FEW = 1.2;
 
 /** With fewer attempts running than this, their progress says too little about what is usual. */
 const CROWD = 100;
+/** Until the crowd has done this much, its pace is mostly that of starting up. */
+const TELLING_PROGRESS = 0.25;
 
 export function backupCap(tasks: number): number {
   return Math.max(1, Math.floor(tasks * BACKUP_SHARE));
@@ -60,7 +62,7 @@ function trailing(tasks: TaskRecord[], scope: Scope, leastLag: number): number[]
     }),
   );
   const usual = (measure: 'done' | 'age' | 'pace'): number => median(running.map((each) => each[measure])) ?? 0;
-  if (running.length < CROWD || usual('done') < 0.5) return [];
+  if (running.length < CROWD || usual('done') < TELLING_PROGRESS) return [];
   const leastAge = Math.max(leastLag, 0.9 * usual('age'));
   const usualPace = usual('pace');
   return running

@@ -35,8 +35,8 @@ describe('a backup', () => {
   test('goes to one that trails a crowd before any has finished, but not to a larger or a later one', () => {
     const crowd = (done) => Array.from({ length: 200 }, (_, task) => running(task, { done }, 9000));
     const later = heartbeat(started(202, 6000), 'first', { bytes: 100, done: 0 }, 9000);
-    const odd = [running(200, { done: 0.1 }, 9000), running(201, { done: 0.1, bytes: 600 }, 9000), later];
-    expect([0.4, 0.6].map((done) => chooseBackups([...crowd(done), ...odd], scope, 9000, 2000))).toEqual([[], [200]]);
+    const odd = [running(200, { done: 0.05 }, 9000), running(201, { done: 0.05, bytes: 600 }, 9000), later];
+    expect([0.2, 0.3].map((done) => chooseBackups([...crowd(done), ...odd], scope, 9000, 2000))).toEqual([[], [200]]);
   });
 
   test('goes to 3% of the tasks at most, counting those already claimed', () => {
