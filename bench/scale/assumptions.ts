@@ -23,6 +23,8 @@ export interface Rates {
   /** The supervisor's megabytes for each CPU second. */
   download: number;
   upload: number;
+  /** Small requests to S3 that the SDK makes in a CPU second. */
+  requests: number;
   /** What the control function prepares in a CPU second. */
   tableEntries: number;
   sampleKeys: number;
@@ -35,6 +37,8 @@ export function readRates(): Rates {
 /** As AWS documents them. */
 export const LIMITS = {
   network: 78e6,
+  /** What AWS's transfer manager expects of one connection. One that downloads is faster than the network. */
+  uploadConnection: 45e6,
   prefixReads: 5500,
   prefixWrites: 3500,
   lanes: 100,

@@ -1,7 +1,7 @@
 // What one attempt does, in the order in which the engine does it.
 import type { StageRequests } from '../../shared/cost/requests.ts';
 import type { Stage } from '../../shared/plan/plan.ts';
-import { LARGE_PART, layOutParts, SMALLEST_PART } from '../../shared/storage/parts.ts';
+import { LARGE_PART, LARGEST_PUT, layOutParts } from '../../shared/storage/parts.ts';
 import { BLOCKS_AHEAD, MARGIN, segmentsAtOnce } from '../../shared/task/pacing.ts';
 import { SECOND } from '../../shared/units.ts';
 import { DELAYS, type JobRates, LIMITS, type Rates } from './assumptions.ts';
@@ -58,18 +58,19 @@ function reducing({ read, requests }: TaskShape, rates: Rates): Phase[] {
 
 /** Segments are sent when the task's code has finished. A reducer's part is sent during its `calls`, too. */
 function storing({ stage, written, requests }: TaskShape, rates: Rates, calls: number): Phase {
-  const { count, atOnce } = layOutParts(Math.max(written, 1));
-  const sending = Math.max(transfer(written, count, atOnce, DELAYS.s3Write), cpu(written, rates.upload));
+  const isOnePut = stage.output.to !== 'files' && written <= LARGEST_PUT;
+  const { count, atOnce } = isOnePut ? { count: 1, atOnce: 1 } : layOutParts(Math.max(written, 1));
+  const sending = Math.max(upload(written, count, atOnce), cpu(written, rates.upload));
   if (stage.output.to === 'files') {
     // Sending starts once a part is written, and shares the core. A map's download leaves it no network to gain.
     const gained = stage.input.from === 'splits' ? 0 : Math.max(0, calls * (1 - LARGE_PART / written));
-    const least = Math.min(sending, cpu(written, rates.upload) + transfer(LARGE_PART, 1, 1));
+    const least = Math.min(sending, cpu(written, rates.upload) + upload(LARGE_PART, 1, 1));
     const left = Math.max(sending - gained, least);
     // The requests that were sent earlier went at this same pace, so only those that are left are counted here.
     const milliseconds = left + 3 * DELAYS.s3Write;
     return { milliseconds, pool: 'outputWrites', requests: (requests.outputWrites * left) / sending };
   }
-  const around = written > SMALLEST_PART ? DELAYS.s3Write + DELAYS.completeUpload + DELAYS.s3Read : 0;
+  const around = isOnePut ? 0 : DELAYS.s3Write + DELAYS.completeUpload + DELAYS.s3Read;
   return { milliseconds: sending + around, pool: 'workWrites', requests: requests.workWrites };
 }
 
@@ -77,6 +78,11 @@ function storing({ stage, written, requests }: TaskShape, rates: Rates, calls: n
 function transfer(bytes: number, requests: number, atOnce: number, latency = DELAYS.s3Read): number {
   const flowing = (bytes / LIMITS.network) * SECOND;
   return latency + Math.max(flowing, (flowing + requests * latency) / atOnce);
+}
+
+function upload(bytes: number, requests: number, atOnce: number): number {
+  const overConnections = DELAYS.s3Write + (bytes / atOnce / LIMITS.uploadConnection) * SECOND;
+  return Math.max(transfer(bytes, requests, atOnce, DELAYS.s3Write), overConnections);
 }
 
 function cpu(bytes: number, megabytesPerSecond: number): number {

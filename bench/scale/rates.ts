@@ -98,7 +98,7 @@ function runOnce(job: unknown, input: string, options: Record<string, number>): 
 }
 
 /** Over plain HTTP, so the cost of TLS is left out. */
-async function measureTransfers(folder: string): Promise<Pick<Rates, 'download' | 'upload'>> {
+async function measureTransfers(folder: string): Promise<Pick<Rates, 'download' | 'upload' | 'requests'>> {
   const [storage, file, url, size] = [new S3Storage(), path.join(folder, 'file'), 's3://data/file', 256 * MB];
   writeFileSync(file, Buffer.alloc(size, randomBytes(MB)));
   const upload = await perCpuSecond(size / 1e6, () => storage.store(file, url));
@@ -108,7 +108,9 @@ async function measureTransfers(folder: string): Promise<Pick<Rates, 'download' 
       rmSync(file);
     }
   });
-  return { download, upload };
+  const small = Array.from({ length: 2000 }, (_, start) => ({ start, end: start + 1 }));
+  const requests = await perCpuSecond(small.length, () => Promise.all(small.map((range) => storage.read(url, range))));
+  return { download, upload, requests };
 }
 
 async function measureControl(folder: string): Promise<Pick<Rates, 'tableEntries' | 'sampleKeys'>> {

@@ -8,7 +8,7 @@ import type { Planned } from '../../shared/plan/planner.ts';
 import { keysToSample } from '../../shared/plan/sampling.ts';
 import { bytesOf } from '../../shared/plan/splits.ts';
 import { WORK_PREFIXES } from '../../shared/plan/work-area.ts';
-import { READS_AT_ONCE } from '../../shared/run/prepare.ts';
+import { REQUESTS_AT_ONCE } from '../../shared/run/prepare.ts';
 import { SECOND } from '../../shared/units.ts';
 import { DELAYS, type JobRates, LIMITS, type Rates, TAIL } from './assumptions.ts';
 import { type Phase, type Pool, phasesOf } from './phases.ts';
@@ -102,10 +102,17 @@ function controlAfter({ tasks, input, output }: Stage, requests: StageRequests, 
   const flowing = (bytes: number): number => (bytes / LIMITS.network) * SECOND;
   const records = Math.ceil(tasks / SHARD_SIZE / 16) * 5 * DELAYS.ledger + flowing(tasks * TASK_RECORD_BYTES);
   const common = DELAYS.invoke + 8 * DELAYS.ledger + 3 * records + DELAYS.s3Write;
-  const turns = Math.ceil(tasks / READS_AT_ONCE);
-  if (output.to === 'files') return common + turns * (2 * DELAYS.s3Read + DELAYS.completeUpload) + 8 * DELAYS.s3Write;
+  // With this many requests in flight, the SDK's own work can take longer than the waiting.
+  const forEachTask = (...delays: number[]): number =>
+    Math.max(
+      Math.ceil(tasks / REQUESTS_AT_ONCE) * delays.reduce((sum, delay) => sum + delay),
+      ((tasks * delays.length) / rates.requests) * SECOND,
+    );
+  if (output.to === 'files') {
+    return common + forEachTask(DELAYS.s3Read) + forEachTask(DELAYS.completeUpload, DELAYS.s3Read) + 8 * DELAYS.s3Write;
+  }
   if (requests.controlReads === 0) return common;
-  const reading = common + turns * DELAYS.s3Read;
+  const reading = common + forEachTask(DELAYS.s3Read);
   if (output.to === 'sample') return reading + ((tasks * output.keys) / rates.sampleKeys) * SECOND;
   const entries = output.to === 'shuffle' ? (tasks * output.partitions) / (input.from === 'band' ? input.bands : 1) : 0;
   return reading + (entries / rates.tableEntries) * SECOND + flowing(entries * TABLE_ENTRY_BYTES);

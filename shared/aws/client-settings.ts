@@ -4,10 +4,10 @@ import { DEFAULT_PATIENCE, type Patience } from './patience.ts';
 import { PatientRetryStrategy } from './retry-strategy.ts';
 
 /** For each client and host. A Lambda has 1,024 file descriptors in all. */
-const MAX_SOCKETS = 64;
+const MAX_SOCKETS = 144;
 
 /** Time spent waiting for a socket counts against `connect`, so adapters queue here instead. The rest are for hedges. */
-export const MAX_REQUESTS_IN_FLIGHT = 48;
+export const MAX_REQUESTS_IN_FLIGHT = 128;
 
 export interface AdapterOptions {
   meter?: Meter;

@@ -4,7 +4,7 @@ import { HEAD_SIZE } from '../formats/input/content.ts';
 import type { Plan, Split, Stage } from '../plan/plan.ts';
 import type { Planned } from '../plan/planner.ts';
 import { WORK_PREFIXES } from '../plan/work-area.ts';
-import { layOutParts, SMALLEST_PART } from '../storage/parts.ts';
+import { LARGEST_PUT, layOutParts } from '../storage/parts.ts';
 import { blockLength, FIRST_BLOCK } from '../task/pacing.ts';
 import { GB, MINUTE, SECOND } from '../units.ts';
 import type { Usage } from './prices.ts';
@@ -51,7 +51,7 @@ export function stageRequests({ plan, rows }: Planned, index: number, written: n
   const pieces = output.to === 'shuffle' && output.layout === 'separate' ? output.partitions : 0;
   const each = written / tasks / (pieces || 1);
   const objects = tasks * (pieces || 1);
-  const isMultipart = each > SMALLEST_PART;
+  const isMultipart = each > LARGEST_PUT;
   const isMerged = plan.stages.some(({ input }) => input.from === 'band' && input.stage === index);
   return {
     ...reading,

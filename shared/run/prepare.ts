@@ -10,7 +10,8 @@ import { readProducts } from '../task/deliver.ts';
 import type { Sample } from '../task/order.ts';
 import { Damaged, type IndexEntry, readIndex, type SegmentEntry } from '../task/shuffle-objects.ts';
 
-export const READS_AT_ONCE = 48;
+/** For the steps that touch every task or file of a stage, and that the whole run waits for. */
+export const REQUESTS_AT_ONCE = 128;
 
 export interface Winner extends AttemptRef {
   commit: Commit;
@@ -50,7 +51,7 @@ export async function readFromEach<Result>(
     if (!(error instanceof Damaged)) throw error;
     damage.push(error.damage);
   };
-  const results = await pMap(winners, (winner) => read(winner).catch(note), { concurrency: READS_AT_ONCE });
+  const results = await pMap(winners, (winner) => read(winner).catch(note), { concurrency: REQUESTS_AT_ONCE });
   if (damage.length > 0) throw new DamageFound(damage);
   return results as Result[];
 }

@@ -15,13 +15,13 @@ import { planUrl } from '../plan/work-area.ts';
 import { readChecked, readIfPresent, writeChecked } from '../storage/objects.ts';
 import { ObjectMissing } from '../storage/storage.ts';
 import { joinUrl } from '../storage/urls.ts';
+import { REQUESTS_AT_ONCE } from './prepare.ts';
 import { collectProducts, type Publication, planPublication } from './publication.ts';
 
 const LEAST_FILES_PER_STEP = 1000;
 /** Each step reads the whole list of files, so a longer list gets longer steps, up to what is quick enough for one. */
 const USUAL_STEPS = 20;
 const MOST_FILES_PER_STEP = 20_000;
-const FILES_AT_ONCE = 48;
 
 /** Takes the output's lock, checks that the output is as planning found it, and records what is to be done. */
 export async function lockOutput(engine: Engine, plan: Plan, run: RunRecord): Promise<RunRecord> {
@@ -69,7 +69,7 @@ export async function publishStep(engine: Engine, plan: Plan, run: RunRecord): P
   } else if (page.length > 0) {
     const show = ({ name, upload }: (typeof files)[number]): Promise<void> =>
       upload ? storage.completeUpload(upload).catch(explainLoss) : storage.write(urlOf(name), Buffer.alloc(0));
-    await pMap(page, show, { concurrency: FILES_AT_ONCE });
+    await pMap(page, show, { concurrency: REQUESTS_AT_ONCE });
   } else {
     if (skipped !== '') await storage.write(urlOf(SKIPPED), Buffer.from(skipped));
     await storage.remove(stale.map(urlOf));

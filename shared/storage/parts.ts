@@ -3,12 +3,13 @@ import { MB } from '../units.ts';
 
 const MAX_PARTS = 10_000;
 const MOST_AT_ONCE = 4;
-/** A file of up to this size is stored with one request. */
-export const SMALLEST_PART = 8 * MB;
+const SMALLEST_PART = 8 * MB;
 /** At this size a thousand workers at full speed stay under the 3,500 writes a second that one prefix takes. */
 export const LARGE_PART = 32 * MB;
 /** Parts are held in memory while they are sent. */
 export const BYTES_IN_FLIGHT = 3 * LARGE_PART;
+/** Up to this size one request, at about 45 MB/s, is as quick as parts sent side by side, and a sixth of the price. */
+export const LARGEST_PUT = 32 * MB;
 
 /** Each part is billed, so a file gets few of them: enough to send some at once. */
 export function layOutParts(size: number, least = SMALLEST_PART): { partSize: number; count: number; atOnce: number } {

@@ -5,7 +5,7 @@ import { HeadBucketCommand, PutObjectCommand } from '@aws-sdk/client-s3';
 import type { AdapterOptions } from '../aws/client-settings.ts';
 import { inFolderOf, removeFile } from './disk-files.ts';
 import { readIfPresent } from './objects.ts';
-import { SMALLEST_PART } from './parts.ts';
+import { LARGEST_PUT } from './parts.ts';
 import { S3Connection, type SendOptions } from './s3-connection.ts';
 import { copyObject } from './s3-copy.ts';
 import { download } from './s3-download.ts';
@@ -130,7 +130,7 @@ export class S3Storage implements Storage {
     signal?.throwIfAborted();
     const isRepeat = !existsSync(file) && (await this.head(url));
     if (isRepeat) return;
-    if (statSync(file).size > SMALLEST_PART) await this.#storeInParts(file, url, signal);
+    if (statSync(file).size > LARGEST_PUT) await this.#storeInParts(file, url, signal);
     else await this.#storeWhole(await readFile(file), url, signal);
     removeFile(file);
   }

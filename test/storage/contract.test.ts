@@ -139,7 +139,7 @@ describe.each(['disk', 'S3'])('storage on %s', (place) => {
     expect(existsSync(`${scratch}/new/download`)).toBe(false);
   });
 
-  test.each([100, 2 * MEBIBYTE, 17 * MEBIBYTE])('stores a file of %i bytes over another, repeatably', async (size) => {
+  test.each([100, 2 * MEBIBYTE, 33 * MEBIBYTE])('stores a file of %i bytes over another, repeatably', async (size) => {
     const content = randomBytes(size);
     const file = localFile(content);
     await write('a/stored', 'old');

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
 import { beforeEach, describe, expect, test, vi } from 'vitest';
 import { Meter } from '../../shared/aws/meter.ts';
-import { layOutParts } from '../../shared/storage/parts.ts';
+import { LARGEST_PUT, layOutParts } from '../../shared/storage/parts.ts';
 import { S3Storage } from '../../shared/storage/s3.ts';
 import { AccessDenied, ObjectChanged } from '../../shared/storage/storage.ts';
 import { tempFolder } from '../support/folders.ts';
@@ -209,7 +209,13 @@ describe('faults', () => {
 });
 
 describe('multipart uploads', () => {
-  const big = randomBytes(17 * MEBIBYTE);
+  const big = Buffer.alloc(LARGEST_PUT + 1, randomBytes(MEBIBYTE + 1));
+
+  test('are not used for a file that fits one request', async () => {
+    await storage.store(localFile(big.subarray(1)), url);
+    expect(proxy.operations()).toEqual(['PutObject']);
+    expect((await storage.read(url)).equals(big.subarray(1))).toBe(true);
+  });
 
   test('lost responses and an error inside a 200 are ridden out', async () => {
     proxy.script([
