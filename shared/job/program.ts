@@ -1,4 +1,4 @@
-import type { FileReader, Reader } from '../formats/reader.ts';
+import type { Batch, FileReader, Reader } from '../formats/reader.ts';
 import type { Writer } from '../formats/writer.ts';
 import type { Json } from '../json.ts';
 import type { Key } from '../shuffle/key.ts';
@@ -56,7 +56,7 @@ export interface Tools {
   /** The files of one of the node's `inputs`. */
   urlsOf(input: string): string[];
   /** Their records, in batches. */
-  read(input: string, reader: FileReader<unknown>): AsyncIterable<{ path: string; records: readonly unknown[] }>;
+  read(input: string, reader: FileReader<unknown>): AsyncIterable<Batch<unknown> & { path: string }>;
   /** The files themselves, on this machine. */
   localize(input: string): Promise<{ url: string; path: string }[]>;
   scratch: string;

@@ -1,13 +1,14 @@
 import { createRequire } from 'node:module';
 import path from 'node:path';
+import type { DuckDBConnection } from '@duckdb/node-api';
 import { Refusal } from '../../errors.ts';
 import type { Tools } from '../../job/program.ts';
 import type { Json } from '../../json.ts';
 import { MB } from '../../units.ts';
 import { MAX_RESULT } from '../questions.ts';
 import type { SqlStep, SqlValue } from '../steps.ts';
-import { addTable } from './sql-tables.ts';
-import { quoted } from './sql-text.ts';
+import { addTable, columnsOf } from './sql-tables.ts';
+import { identifier, quoted } from './sql-text.ts';
 
 export interface Query {
   query: string;
@@ -20,6 +21,10 @@ export interface Query {
 const BUFFER_SHARE = 0.7;
 
 const WRITERS = { jsonl: 'FORMAT json', csv: 'FORMAT csv, HEADER true', parquet: 'FORMAT parquet' };
+
+const JSON_STRING = /"([^"\\]|\\.)*"/;
+/** In the text of a type. A word with a space after it is the name of a field. */
+const QUOTED_OR_HUGE = /"[^"]*"|'[^']*'|\bU?HUGEINT\b(?! )/g;
 
 /** Runs one query over the files of its tables, and makes its rows the task's one part. */
 export async function runQuery({ query, values, tables, format }: Query, tools: Tools): Promise<Json> {
@@ -37,7 +42,11 @@ export async function runQuery({ query, values, tables, format }: Query, tools: 
     // Bound, never pasted. A prepared statement is also only ever one statement.
     await connection.run(`CREATE TEMP TABLE windrow_result AS ${query}`, values);
     const part = path.join(tools.scratch, 'result');
-    const { rowsChanged: rows } = await connection.run(`COPY windrow_result TO ${quoted(part)} (${WRITERS[format]})`);
+    if (format !== 'parquet') await refuseNonFinite(connection, format);
+    const columns = format === 'parquet' ? await exactInParquet(connection) : '*';
+    const { rowsChanged: rows } = await connection.run(
+      `COPY (SELECT ${columns} FROM windrow_result) TO ${quoted(part)} (${WRITERS[format]})`,
+    );
     tools.adopt(`part-00000.${format}`, part);
     const head = await connection.runAndReadAll('SELECT to_json(windrow_result)::VARCHAR FROM windrow_result LIMIT 1');
     return { rows, ...firstRow(head.getRows()[0]?.[0]) };
@@ -45,6 +54,28 @@ export async function runQuery({ query, values, tables, format }: Query, tools: 
     connection.closeSync();
     database.closeSync();
   }
+}
+
+/** As a job's text writers do. DuckDB would write a bare `NaN`, which no JSON reader takes. */
+async function refuseNonFinite(connection: DuckDBConnection, format: string): Promise<void> {
+  const withoutStrings = `regexp_replace(line, ${quoted(JSON_STRING.source)}, '', 'g')`;
+  const found = await connection.runAndReadAll(
+    `SELECT left(line, 200) FROM (SELECT to_json(windrow_result)::VARCHAR AS line FROM windrow_result)
+     WHERE regexp_matches(line, 'NaN|Infinity') AND regexp_matches(${withoutStrings}, 'NaN|Infinity') LIMIT 1`,
+  );
+  const [row] = found.getRows();
+  if (!row) return;
+  const advice = `Divide by nullif(x, 0), or use format: 'parquet'.`;
+  throw new Refusal(`The query gives NaN or an infinity, which ${format} cannot hold, in ${row[0]}. ${advice}`);
+}
+
+/** DuckDB would store a 128-bit integer, as every sum of integers is, as a double. */
+async function exactInParquet(connection: DuckDBConnection): Promise<string> {
+  const columns = (await columnsOf(connection, 'windrow_result')).map(({ name, type }) => {
+    const exact = type.replace(QUOTED_OR_HUGE, (match) => (/^["']/.test(match) ? match : 'DECIMAL(38, 0)'));
+    return exact === type ? identifier(name) : `${identifier(name)}::${exact} AS ${identifier(name)}`;
+  });
+  return columns.join();
 }
 
 /** Left out if it is large, or holds what JavaScript would read wrongly: `NaN`, or an integer past 2^53. */

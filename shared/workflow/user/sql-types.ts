@@ -1,0 +1,132 @@
+// Gives a column the type that holds every one of its values exactly. DuckDB's own guesses turn the text `1.10` into
+// 1.1 and `12-03-24` into a date, and round long integers.
+import { isPlainObject } from '../../formats/options.ts';
+import type { Json } from '../../json.ts';
+
+const DAY_LENGTH = '2026-01-31'.length;
+const TIME_OF_DAY = /^[T ]([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,6})?(Z|[+-]\d\d:\d\d)?$/;
+
+/** An object with more fields is a dictionary, and stays JSON. As a struct, every row would pay for every key. */
+export const MOST_FIELDS = 2000;
+const DEEPEST = 32;
+
+/** In order of preference. */
+type Candidates<Value> = Record<string, (value: Value) => boolean>;
+
+const FOR_STRINGS: Candidates<string> = {
+  DATE: isDay,
+  TIMESTAMPTZ: (text) => TIME_OF_DAY.test(text.slice(DAY_LENGTH)) && isDay(text.slice(0, DAY_LENGTH)),
+};
+
+const FOR_CELLS: Candidates<string> = {
+  BIGINT: (cell) => /^(0|-?[1-9]\d{0,17})$/.test(cell),
+  DOUBLE: (cell) => isShortDecimal(cell) || isPrintedNumber(cell),
+  ...FOR_STRINGS,
+};
+
+/** Only an integer that a double would round is a bigint. */
+const FOR_NUMBERS: Candidates<number | bigint> = {
+  BIGINT: (number) => isInteger(number, 64),
+  HUGEINT: (number) => isInteger(number, 128),
+  DOUBLE: (number) => typeof number === 'number',
+};
+
+/** The type of a column, narrowed by each value that it is shown. If no candidate holds them all, it is text. */
+export class ExactType<Value> {
+  #fitting: [string, (value: Value) => boolean][];
+
+  constructor(candidates: Candidates<Value>) {
+    this.#fitting = Object.entries(candidates);
+  }
+
+  static ofCells(): ExactType<string> {
+    return new ExactType(FOR_CELLS);
+  }
+
+  get name(): string {
+    return this.#fitting[0]?.[0] ?? 'VARCHAR';
+  }
+
+  add(value: Value): void {
+    if (this.#fitting.some(([, holds]) => !holds(value))) {
+      this.#fitting = this.#fitting.filter(([, holds]) => holds(value));
+    }
+  }
+}
+
+/** The same for JSON values, down through their lists and objects. Values of different kinds stay JSON. */
+export class JsonShape {
+  readonly #depth: number;
+  #strings: ExactType<string> | undefined;
+  #numbers: ExactType<number | bigint> | undefined;
+  #items: JsonShape | undefined;
+  readonly #fields = new Map<string, JsonShape>();
+  #kind: string | undefined;
+
+  constructor(depth = 0) {
+    this.#depth = depth;
+  }
+
+  add(value: unknown): void {
+    if (value === null || this.#kind === 'any') return;
+    const kind = Array.isArray(value) ? 'list' : typeof value === 'bigint' ? 'number' : typeof value;
+    this.#kind = (this.#kind ?? kind) === kind && this.#depth < DEEPEST ? kind : 'any';
+    if (this.#kind === 'any') return;
+    if (typeof value === 'string') {
+      this.#strings ??= new ExactType(FOR_STRINGS);
+      this.#strings.add(value);
+    } else if (typeof value === 'number' || typeof value === 'bigint') {
+      this.#numbers ??= new ExactType(FOR_NUMBERS);
+      this.#numbers.add(value);
+    } else if (Array.isArray(value)) {
+      this.#items ??= new JsonShape(this.#depth + 1);
+      for (const item of value) this.#items.add(item);
+    } else if (isPlainObject(value)) this.#addFields(value);
+  }
+
+  /** As DuckDB's `from_json` takes it. */
+  get structure(): Json {
+    if (this.#kind === 'boolean') return 'BOOLEAN';
+    if (this.#kind === 'list') return [this.#items?.structure ?? 'JSON'];
+    if (this.#kind === 'any') return 'JSON';
+    if (this.#kind !== 'object') return (this.#strings ?? this.#numbers)?.name ?? 'VARCHAR';
+    const names = [...this.#fields.keys()];
+    if (names.length === 0 || names.some((name) => whyNoColumn(name, names))) return 'JSON';
+    return Object.fromEntries([...this.#fields].map(([name, shape]) => [name, shape.structure]));
+  }
+
+  #addFields(object: Record<string, unknown>): void {
+    for (const name of Object.keys(object)) {
+      const shape = this.#fields.get(name) ?? new JsonShape(this.#depth + 1);
+      this.#fields.set(name, shape);
+      shape.add(object[name]);
+    }
+    if (this.#fields.size > MOST_FIELDS) this.#kind = 'any';
+  }
+}
+
+/** Why SQL cannot have a column or a struct's field called `name`, beside `others`. */
+export function whyNoColumn(name: string, others: string[]): string | undefined {
+  if (name === '') return 'A field has no name';
+  const twin = others.find((other) => other !== name && other.toLowerCase() === name.toLowerCase());
+  return twin && `The fields "${twin}" and "${name}" differ only in letter case, which SQL ignores`;
+}
+
+function isInteger(number: number | bigint, bits: number): boolean {
+  return typeof number === 'number' ? Number.isSafeInteger(number) : BigInt.asIntN(bits, number) === number;
+}
+
+/** As a job would write it, such as `1e-7`. A long run of digits is more likely an id. */
+function isPrintedNumber(cell: string): boolean {
+  return Number.isFinite(Number(cell)) && String(Number(cell)) === cell && !/^\d{16,}$/.test(cell);
+}
+
+/** Exports hold days such as `0000-00-00`, whose cast would fail the whole query. */
+function isDay(cell: string): boolean {
+  return /^\d{4}-\d\d-\d\d$/.test(cell) && new Date(cell).toJSON()?.startsWith(cell) === true;
+}
+
+/** A double holds any 15 significant digits. */
+function isShortDecimal(cell: string): boolean {
+  return /^-?(0|[1-9]\d{0,14})(\.\d+)?$/.test(cell) && cell.replace(/\D/g, '').replace(/^0+|0+$/g, '').length <= 15;
+}
