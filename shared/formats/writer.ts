@@ -29,6 +29,8 @@ export interface RowWriter<Key, Value> {
 export interface Writer<Key = unknown, Value = unknown> {
   /** Such as `.tsv` or `.jsonl.gz`. */
   readonly extension: string;
+  /** Says that it uses no folders, so that `--overwrite-folders` is refused before the run, and not at its end. */
+  readonly isFlat?: boolean;
   /** Called once per attempt, even if it has no rows. */
   readonly open: (part: Part) => RowWriter<Key, Value> | Promise<RowWriter<Key, Value>>;
 }

@@ -44,6 +44,8 @@ export interface JobDescription {
   sideInputs: string[];
   taskTimeout?: number;
   backups: boolean;
+  /** Its writer is known to use no folders. */
+  isFlat?: boolean;
   /** A workflow has these, and no nodes. */
   steps?: StepFacts[];
   /** Set if this is a step of the workflow that the bundle exports. */
@@ -61,6 +63,7 @@ export async function describeProgram(program: Program, given: Params): Promise<
     ],
     taskTimeout: program.taskTimeout === undefined ? undefined : parseDuration(program.taskTimeout),
     backups: program.backups ?? true,
+    isFlat: program.writer.isFlat && program.nodes.at(-1)?.kind !== 'call',
   };
 }
 

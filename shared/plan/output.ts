@@ -54,6 +54,10 @@ export async function inspectOutput(storage: Storage, request: RunRequest): Prom
   // It could be neither deleted nor left, where it would pass for a part of the new result.
   const impostor = foreign.find((name) => /^([^/]*=[^/]*\/)*part-\d/.test(name));
   if (impostor) throw notOurs(joinUrl(output, impostor));
+  // They are in no folder, so replacing them would lose what no one asked to lose, and keeping them would count it twice.
+  if (overwrite === 'folders' && manifest?.files.some(({ path }) => /^[^_/][^/]*$/.test(path))) {
+    throw new Refusal(`The result in ${output} is not laid out in folders. To replace all of it, use --overwrite.`);
+  }
   return { manifest, hash: success && hashOf(success), foreign };
 }
 
@@ -64,6 +68,12 @@ export async function lockHolder(storage: Storage, output: string): Promise<stri
 export function lockedOut(output: string, holder: string): Refusal {
   return new Refusal(
     `Run ${holder} is publishing to ${output}. If it has stopped, finish it: windrow resume ${holder}`,
+  );
+}
+
+export function needsFolders(): Refusal {
+  return new Refusal(
+    '--overwrite-folders needs a writer with the folders option. To replace everything, use --overwrite.',
   );
 }
 

@@ -9,6 +9,7 @@ import { refuseUnknownNames } from '../names.ts';
 import { isS3, parseS3 } from '../storage/urls.ts';
 import { MINUTE, parseDuration, parseSize } from '../units.ts';
 import type { JobOptions, ResumeOptions } from './options.ts';
+import { needsFolders } from './output.ts';
 import { type Amendments, type Capacity, type RunRequest, SHUFFLES } from './plan.ts';
 
 const MAX_PRIORITY = 10;
@@ -40,6 +41,7 @@ export function buildRequest(
   if (!(Math.abs(options.priority ?? 0) <= MAX_PRIORITY)) {
     throw new Refusal(`--priority must be from -${MAX_PRIORITY} to ${MAX_PRIORITY}.`);
   }
+  if (options.overwrite === 'folders' && description.isFlat) throw needsFolders();
   if (options.shuffle) refuseUnknownNames([options.shuffle], SHUFFLES, 'a shuffle layout');
   return {
     format: FORMAT,

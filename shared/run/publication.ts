@@ -1,9 +1,8 @@
 import path from 'node:path';
 import type { Engine } from '../engine.ts';
-import { Refusal } from '../errors.ts';
 import { FORMAT } from '../format-version.ts';
 import type { RunRecord } from '../ledger/run-record.ts';
-import { type FoundOutput, type Manifest, notOurs, SKIPPED } from '../plan/output.ts';
+import { type FoundOutput, type Manifest, needsFolders, notOurs, SKIPPED } from '../plan/output.ts';
 import { counts, type Plan, taskName } from '../plan/plan.ts';
 import { readIfPresent } from '../storage/objects.ts';
 import { joinUrl } from '../storage/urls.ts';
@@ -74,12 +73,9 @@ export async function planPublication(
 function keptBeside(written: string[]): (name: string) => boolean {
   // A day's side outputs go with the day, even if this time it has none.
   const folderOf = (name: string): string => path.posix.dirname(name.replace(/^_side\/[^/]+\//, ''));
-  if (written.some((name) => !name.startsWith('_') && folderOf(name) === '.')) {
-    throw new Refusal(
-      '--overwrite-folders needs a writer with the folders option. To replace everything, use --overwrite.',
-    );
-  }
+  // Only the result's own parts replace a folder. A late row that is set aside must not take its day with it.
+  const replaced = new Set(written.filter((name) => !name.startsWith('_')).map(folderOf));
+  if (replaced.has('.')) throw needsFolders();
   const names = new Set(written);
-  const replaced = new Set(written.map(folderOf));
-  return (name) => !names.has(name) && (folderOf(name) === '.' ? name.startsWith('_') : !replaced.has(folderOf(name)));
+  return (name) => !names.has(name) && !replaced.has(folderOf(name));
 }

@@ -107,7 +107,7 @@ test("replacing a day's folder keeps the other days' side outputs and skipped re
     reader: readers.jsonl(),
     sideOutputs: { byDay: writers.jsonl({ folders: ['dt'] }), flat: writers.jsonl() },
     map(row, emit, { sideOutput }) {
-      emit(null, row);
+      if (!row.late) emit(null, row);
       if (row.bad) for (const name of ['byDay', 'flat']) sideOutput(name).emit(null, row);
     },
     writer: writers.jsonl({ folders: ['dt'] }),
@@ -121,7 +121,23 @@ test("replacing a day's folder keeps the other days' side outputs and skipped re
   expect(readdirSync(path.join(bed.output, '_side/byDay'))).toEqual(['dt=1', 'dt=3']);
   expect(readdirSync(path.join(bed.output, '_side/flat'))).toHaveLength(2);
   expect(readFileSync(path.join(bed.output, '_skipped.jsonl'), 'utf8')).toMatch(/first.*\n.*second.*\n$/);
-  expect((await bed.run(JOBS.wordCount, { overwrite: 'folders' })).error).toContain(
-    'needs a writer with the folders option',
-  );
+
+  await day('third', '{"dt":1,"bad":true,"late":true}');
+  expect(readdirSync(bed.output).filter((name) => name.startsWith('dt='))).toEqual(['dt=1', 'dt=2', 'dt=3']);
+  expect(readdirSync(path.join(bed.output, '_side/byDay/dt=1'))).toHaveLength(2);
+});
+
+test('replacing folders does not delete a result that has none', async () => {
+  const bed = inlineBed({ a: 'a' });
+  await bed.run(JOBS.wordCount);
+  const job = { ...JOBS.wordCount, writer: writers.tsv({ folders: (word) => ({ word }) }) };
+  await expect(bed.begin(job, { overwrite: 'folders' })).rejects.toThrow('is not laid out in folders');
+});
+
+test('replacing folders is refused for a writer that has none: at once if that is known, and else at the end', async () => {
+  const bed = inlineBed({ a: 'a' });
+  const needs = 'needs a writer with the folders option';
+  await expect(bed.begin(JOBS.wordCount, { overwrite: 'folders' })).rejects.toThrow(needs);
+  const writer = { extension: '.txt', open: (part) => ({ write: (key) => part.file().write(key) }) };
+  expect((await bed.run({ ...JOBS.wordCount, writer }, { overwrite: 'folders' })).error).toContain(needs);
 });

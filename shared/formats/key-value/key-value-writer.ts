@@ -19,6 +19,7 @@ export function keyValueWriter<Key = unknown, Value = unknown>(
   const layout = layoutOf(options);
   return {
     extension: '.kv',
+    isFlat: !layout,
     async open(part) {
       const { blockPacker, packPair } = await import('./write-blocks.ts');
       const gzip = options.gzip ? await loadGzip() : undefined;

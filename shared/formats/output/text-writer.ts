@@ -81,9 +81,10 @@ export function textWriter<Key, Value>(
     };
   }
 
-  if (!options.gzip) return { extension, open: (part) => open(part) };
+  if (!options.gzip) return { extension, isFlat: !layout, open: (part) => open(part) };
   return {
     extension: `${extension}.gz`,
+    isFlat: !layout,
     async open(part) {
       const zipped = await gzipPart(part);
       return open(zipped, zipped.close);

@@ -49,6 +49,7 @@ export function parquetWriter<Key = unknown, Value = unknown>(
 
   return {
     extension: '.parquet',
+    isFlat: !layout,
     async open(part) {
       const library = await import('./parquet-file.ts');
       const gzip = options.gzip ? await loadGzip() : undefined;
