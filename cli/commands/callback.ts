@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { roundedNumberIn } from '../../shared/formats/jsonl/exact-json.ts';
 import { callback } from '../../shared/run/run.ts';
 import { printJson } from '../exit.ts';
 import { addCommand, type CommonFlags, withCommonFlags } from '../options.ts';
@@ -18,6 +19,8 @@ export function addCallback(program: Command): void {
 
 /** Wrapped, since commander takes a null for an option that was left empty. */
 function parseJson(text: string): { json: unknown } {
+  const rounded = roundedNumberIn(text);
+  if (rounded) throw new InvalidArgumentError(`JavaScript would round ${rounded}. Send it as a string.`);
   try {
     return { json: JSON.parse(text) };
   } catch {

@@ -44,7 +44,7 @@ export interface JobDescription {
   sideInputs: string[];
   taskTimeout?: number;
   backups: boolean;
-  /** Its writer is known to use no folders. */
+  /** It is known to write at the top of the output, or may do so, as a workflow's function or query. */
   isFlat?: boolean;
   /** A workflow has these, and no nodes. */
   steps?: StepFacts[];
@@ -63,7 +63,7 @@ export async function describeProgram(program: Program, given: Params): Promise<
     ],
     taskTimeout: program.taskTimeout === undefined ? undefined : parseDuration(program.taskTimeout),
     backups: program.backups ?? true,
-    isFlat: program.writer.isFlat && program.nodes.at(-1)?.kind !== 'call',
+    isFlat: program.writer.isFlat,
   };
 }
 

@@ -55,7 +55,7 @@ export async function inspectOutput(storage: Storage, request: RunRequest): Prom
   const impostor = foreign.find((name) => /^([^/]*=[^/]*\/)*part-\d/.test(name));
   if (impostor) throw notOurs(joinUrl(output, impostor));
   // They are in no folder, so replacing them would lose what no one asked to lose, and keeping them would count it twice.
-  if (overwrite === 'folders' && manifest?.files.some(({ path }) => /^[^_/][^/]*$/.test(path))) {
+  if (replacesFolders(request) && manifest?.files.some(({ path }) => /^[^_/][^/]*$/.test(path))) {
     throw new Refusal(`The result in ${output} is not laid out in folders. To replace all of it, use --overwrite.`);
   }
   return { manifest, hash: success && hashOf(success), foreign };
@@ -69,6 +69,11 @@ export function lockedOut(output: string, holder: string): Refusal {
   return new Refusal(
     `Run ${holder} is publishing to ${output}. If it has stopped, finish it: windrow resume ${holder}`,
   );
+}
+
+/** Whether the run is to replace some folders of a result that is all in folders. */
+export function replacesFolders({ overwrite, job }: RunRequest): boolean {
+  return overwrite === 'folders' && !job.description.isFlat;
 }
 
 export function needsFolders(): Refusal {

@@ -27,6 +27,7 @@ export function buildRequest(
   job: RunRequest['job'],
   options: JobOptions,
   capacity: Capacity,
+  parent?: string,
 ): RunRequest {
   const { description } = job;
   if (!options.output) throw new Refusal('The run needs an output. Add --output DIR');
@@ -41,7 +42,8 @@ export function buildRequest(
   if (!(Math.abs(options.priority ?? 0) <= MAX_PRIORITY)) {
     throw new Refusal(`--priority must be from -${MAX_PRIORITY} to ${MAX_PRIORITY}.`);
   }
-  if (options.overwrite === 'folders' && description.isFlat) throw needsFolders();
+  // A workflow asks it of all its steps. For one that has no folders, the top of its output is the one it writes to.
+  if (options.overwrite === 'folders' && description.isFlat && !parent) throw needsFolders();
   if (options.shuffle) refuseUnknownNames([options.shuffle], SHUFFLES, 'a shuffle layout');
   return {
     format: FORMAT,
@@ -64,6 +66,7 @@ export function buildRequest(
     priority: options.priority,
     maxRuns: wholeNumber('max-runs', options.maxRuns, 1),
     shuffle: options.shuffle,
+    parent,
   };
 }
 

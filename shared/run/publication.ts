@@ -2,7 +2,7 @@ import path from 'node:path';
 import type { Engine } from '../engine.ts';
 import { FORMAT } from '../format-version.ts';
 import type { RunRecord } from '../ledger/run-record.ts';
-import { type FoundOutput, type Manifest, needsFolders, notOurs, SKIPPED } from '../plan/output.ts';
+import { type FoundOutput, type Manifest, needsFolders, notOurs, replacesFolders, SKIPPED } from '../plan/output.ts';
 import { counts, type Plan, taskName } from '../plan/plan.ts';
 import { readIfPresent } from '../storage/objects.ts';
 import { joinUrl } from '../storage/urls.ts';
@@ -36,7 +36,7 @@ export async function collectProducts(
 
 /** Where other runs' folders stay, so does the list of what they left out. */
 async function withEarlierSkips({ storage }: Engine, plan: Plan, found: FoundOutput, skipped: string): Promise<string> {
-  const isKept = plan.overwrite === 'folders' && found.manifest?.files.some((file) => file.path === SKIPPED);
+  const isKept = replacesFolders(plan) && found.manifest?.files.some((file) => file.path === SKIPPED);
   const earlier = isKept ? await readIfPresent(storage, joinUrl(plan.output, SKIPPED)) : undefined;
   return earlier ? [...new Set(`${earlier}${skipped}`.match(/[^\n]*\n/g))].join('') : skipped;
 }
@@ -56,7 +56,7 @@ export async function planPublication(
   const clash = found.foreign.find((name) => names.has(name));
   if (clash) throw notOurs(joinUrl(plan.output, clash));
 
-  const isKept = plan.overwrite === 'folders' ? keptBeside([...names]) : (): boolean => false;
+  const isKept = plan.overwrite === 'folders' ? keptBeside(plan, [...names]) : (): boolean => false;
   const old = found.manifest?.files ?? [];
   const listed = [...written, ...old.filter((file) => isKept(file.path))].sort((a, b) => (a.path < b.path ? -1 : 1));
   const { counters, stats } = totalsOf(run.stages);
@@ -70,12 +70,12 @@ export async function planPublication(
 }
 
 /** Which files of an earlier result stay when only the folders that `written` lie in are replaced. */
-function keptBeside(written: string[]): (name: string) => boolean {
+function keptBeside(plan: Plan, written: string[]): (name: string) => boolean {
   // A day's side outputs go with the day, even if this time it has none.
   const folderOf = (name: string): string => path.posix.dirname(name.replace(/^_side\/[^/]+\//, ''));
   // Only the result's own parts replace a folder. A late row that is set aside must not take its day with it.
   const replaced = new Set(written.filter((name) => !name.startsWith('_')).map(folderOf));
-  if (replaced.has('.')) throw needsFolders();
+  if (replaced.has('.') && replacesFolders(plan)) throw needsFolders();
   const names = new Set(written);
   return (name) => !names.has(name) && !replaced.has(folderOf(name));
 }

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import path from 'node:path';
 import { expect, test } from 'vitest';
 import { sqlLiteral } from '../../shared/workflow/user/sql-text.ts';
@@ -64,4 +64,24 @@ test('an athena step says that it needs a stack', async () => {
 test('a value for Athena stays a value', () => {
   expect([`x' OR '1'='1`, 1.5, true, null].map(sqlLiteral)).toEqual([`'x'' OR ''1''=''1'`, '1.5', 'true', 'null']);
   expect(() => sqlLiteral({})).toThrow('cannot be a value');
+});
+
+test('replacing folders keeps the earlier days of a workflow, and its other steps replace their own results', async () => {
+  const steps = `
+    .job('days', { job: byDay, options: ({ input }) => ({ input }) })
+    .sql('all', { after: ['days'], query: 'SELECT count(*) n FROM t', options: ({ steps }) => ({ input: { t: steps.days.output } }) })
+    .call('tell', { after: ['all'], run: ({ steps, write }) => write('saw-' + steps.all.first.n, '') })`;
+  const byDay = `import { defineJob, writers } from 'windrow';
+    const byDay = defineJob({ map: (dt, emit) => emit(dt, { dt }), writer: writers.jsonl({ folders: ['dt'] }) });`;
+  const folder = tempFolder({ 'flow.js': byDay + flow(steps), monday: 'mon', tuesday: 'tue' });
+  for (const day of ['monday', 'tuesday', 'tuesday']) {
+    expect((await windrow(folder, [...RUN, '--input', day, '--overwrite-folders'])).json.status).toBe('succeeded');
+  }
+  expect(readdirSync(path.join(folder, 'out/days'))).toEqual(['_SUCCESS', 'dt=mon', 'dt=tue']);
+  expect(readdirSync(path.join(folder, 'out/tell'))).toEqual(['_SUCCESS', 'saw-2']);
+});
+
+test('a callback whose number would be rounded is refused', async () => {
+  const { code, stderr } = await windrow(tempFolder(), ['callback', 'any', '--result', '{"id":1234567890123456789}']);
+  expect([code, stderr]).toEqual([2, expect.stringContaining('would round 1234567890123456789')]);
 });

@@ -16,3 +16,11 @@ export function parseExactJson(text: string): unknown {
     typeof value === 'string' && value.startsWith(marker) ? BigInt(value.slice(marker.length)) : value,
   );
 }
+
+/** The first number in a JSON text that `JSON.parse` would round, or take for a double though it is an id. */
+export function roundedNumberIn(text: string): string | undefined {
+  const digitsOf = (number: string): string => number.replace(/e.*|\D/gi, '').replace(/^0+|0+$/g, '');
+  const isRounded = (token: string): boolean =>
+    /^-?\d+$/.test(token) ? !Number.isSafeInteger(Number(token)) : digitsOf(token) !== digitsOf(String(Number(token)));
+  return text.match(STRING_OR_NUMBER)?.find((token) => !token.startsWith('"') && isRounded(token));
+}

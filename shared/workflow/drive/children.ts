@@ -50,7 +50,7 @@ export async function startChild(
       output,
     } as JobOptions;
     const job = { ...plan.job, name: `${plan.job.name}.${step.name}`, description: action.description };
-    const request = { ...buildRequest(runId, job, options, plan.capacity), parent: plan.runId };
+    const request = buildRequest(runId, job, options, plan.capacity, plan.runId);
     for (const url of [output, ...Object.values(request.inputs).flat()]) checkPlace(plan, url);
     if (plan.capacity.place === 'cloud') {
       const { workers, memory } = request.capacity;
