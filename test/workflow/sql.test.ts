@@ -1,17 +1,19 @@
 import { readFileSync } from 'node:fs';
 import path from 'node:path';
 import { expect, test } from 'vitest';
+import { readers } from '../../shared/index.ts';
 import { duckdbParquet, query as queryDirectly } from '../formats/duckdb.ts';
+import { recordsOf } from '../formats/support.ts';
 import { windrow } from '../support/command.ts';
 import { tempFolder } from '../support/folders.ts';
 
 /** Runs `sql` over the files as the table `t`. Gives the error, or the path of the part. */
-async function runStep(files, sql, format = 'jsonl') {
-  const step = JSON.stringify({ query: sql, format, options: { input: { t: 'in' } } });
+async function runStep(files, sql, format = 'jsonl', values = {}) {
+  const step = JSON.stringify({ query: sql, format, values, options: { input: { t: 'in' } } });
   const flow = `import { defineWorkflow } from 'windrow'; export default defineWorkflow().sql('q', ${step});`;
   const folder = tempFolder({ 'flow.js': flow, ...files });
   const { json } = await windrow(folder, ['run', 'flow.js', '-o', 'out', '--json']);
-  return { error: json.error, part: path.join(folder, `out/q/part-00000.${format}`) };
+  return { error: json.error, result: json.steps.q.result, part: path.join(folder, `out/q/part-00000.${format}`) };
 }
 
 async function queryText(files, sql = 'SELECT * FROM t') {
@@ -127,4 +129,62 @@ test.each([
 ])('%s is not given %s, which is no number', async (format, value) => {
   const { error } = await runStep({ 'in/a.csv': 'a\n1\n0\n' }, `SELECT a, ${value} AS r FROM t`, format);
   expect(error).toMatch(/NaN or an infinity.* in \{"a":0,"r":/);
+});
+
+async function parquetFiles(...values) {
+  const files = values.map(async (value, index) => [
+    `in/${index}.parquet`,
+    await duckdbParquet(`SELECT ${value} AS m`),
+  ]);
+  return Object.fromEntries(await Promise.all(files));
+}
+
+test.each([
+  [['19.99::DECIMAL(10, 2)', '5::DECIMAL(38, 0)'], /"m" is DECIMAL\(10,2\) in .*0\.parquet.*cannot hold 19\.99/],
+  [['0.5::DOUBLE', '9007199254740993'], /"m" is BIGINT in .*1\.parquet.*cannot hold 9007199254740993/],
+])('Parquet files with %j are not rounded to one type', async (values, error) => {
+  expect(await queryText(await parquetFiles(...values))).toMatch(error);
+});
+
+test.each([
+  [
+    ['1::INTEGER', '0.5::DOUBLE'],
+    [1, 0.5],
+  ],
+  [
+    ['{a: 1}', '{a: 2, b: 3}'],
+    [
+      { a: 1, b: null },
+      { a: 2, b: 3 },
+    ],
+  ],
+])('Parquet files with %j share a type that holds both', async (values, seen) => {
+  expect(await query(await parquetFiles(...values))).toEqual(seen.map((m) => ({ m })));
+});
+
+test.each([{ 'in/a.jsonl': '{"id":1,"refund":null}' }, { 'in/a.csv': 'id,refund\n1,' }])(
+  'a column with no values can be used as any type, in %j',
+  async (files) => {
+    const sql = 'SELECT sum(coalesce(refund, 0)) AS n, max(upper(refund)) AS text FROM t';
+    expect(await query(files, sql)).toEqual([{ n: 0, text: null }]);
+    const { part } = await runStep(files, 'FROM t', 'parquet');
+    expect(await recordsOf(readers.parquet(), readFileSync(part))).toEqual([{ id: 1n, refund: null }]);
+  },
+);
+
+test.each([
+  ['99999999999999.99', undefined],
+  ['9007199254740993', undefined],
+  [`[1.50, 1e21, 1 / 3]`, { m: [1.5, 1e21, 1 / 3] }],
+  [`'9007199254740993'`, { m: '9007199254740993' }],
+])('the first row is passed on only if it is exact: %s', async (value, first) => {
+  expect((await runStep({ 'in/a.csv': 'a\n1' }, `SELECT ${value} AS m`)).result.first).toEqual(first);
+});
+
+test.each([
+  [{ least: [1] }, '[ 1 ] cannot be $least'],
+  [{}, 'undefined cannot be $least'],
+  [{ laest: 1 }, 'Did you mean "least"'],
+])('values of %j are refused by name', async (values, error) => {
+  expect((await runStep({ 'in/a.csv': 'a\n1' }, 'FROM t WHERE a > $least', 'jsonl', values)).error).toContain(error);
 });

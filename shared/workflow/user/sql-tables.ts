@@ -1,18 +1,17 @@
 // Turns the files of a named input into a DuckDB view.
-import { mkdirSync, statSync, symlinkSync } from 'node:fs';
-import path from 'node:path';
 import type { DuckDBConnection } from '@duckdb/node-api';
 import { Refusal } from '../../errors.ts';
 import { foldersOf } from '../../formats/output/folders.ts';
 import type { Tools } from '../../job/program.ts';
+import { linkParquet } from './sql-parquet.ts';
 import { FILE_NUMBER, loadCells, loadJson } from './sql-rows.ts';
-import { identifier, quoted, sqlLiteral } from './sql-text.ts';
-import { ExactType } from './sql-types.ts';
+import { identifier, sqlLiteral } from './sql-text.ts';
+import { type Column, columnsOf, ExactType, NO_TYPE } from './sql-types.ts';
 
 type Loader = (connection: DuckDBConnection, table: string, tools: Tools) => Promise<string | undefined>;
 
 const LOADERS: Record<string, Loader> = {
-  parquet: (_connection, table, tools) => linkParquet(table, tools),
+  parquet: linkParquet,
   jsonl: loadJson,
   csv: (connection, table, tools) => loadCells(connection, table, tools, false),
   tsv: (connection, table, tools) => loadCells(connection, table, tools, true),
@@ -37,16 +36,6 @@ export async function addTable(connection: DuckDBConnection, table: string, tool
   await connection.run(`CREATE VIEW ${identifier(table)} AS SELECT ${withFolders(own, urls)} FROM (${rows})`);
 }
 
-export interface Column {
-  name: string;
-  type: string;
-}
-
-export async function columnsOf(connection: DuckDBConnection, query: string): Promise<Column[]> {
-  const described = await connection.runAndReadAll(`DESCRIBE ${query}`);
-  return described.getRows().map(([name, type]) => ({ name: String(name), type: String(type) }));
-}
-
 /** The rows' own columns, then one for each folder such as `dt=…`. A folder only fills the gaps in its namesake. */
 function withFolders(own: Column[], urls: string[]): string[] {
   const selected = new Map(own.map(({ name }) => [name.toLowerCase(), identifier(name)]));
@@ -57,25 +46,11 @@ function withFolders(own: Column[], urls: string[]): string[] {
     const exact = ExactType.ofCells();
     for (const value of values) if (value !== null) exact.add(value);
     const namesake = own.find(({ name }) => name.toLowerCase() === folder.toLowerCase());
-    const value = namesake
-      ? `coalesce(${identifier(namesake.name)}, try_cast(${text} AS ${namesake.type}))`
-      : `${text}::${exact.name}`;
+    const value =
+      namesake && namesake.type !== NO_TYPE
+        ? `coalesce(${identifier(namesake.name)}, try_cast(${text} AS ${namesake.type}))`
+        : `${text}::${exact.name}`;
     selected.set(folder.toLowerCase(), `${value} AS ${identifier(namesake?.name ?? folder)}`);
   }
   return [...selected.values()];
-}
-
-/** Through links that are named by number, so that no name is taken for a glob. */
-async function linkParquet(table: string, tools: Tools): Promise<string | undefined> {
-  const folder = path.join(tools.scratch, 'tables', table);
-  mkdirSync(folder, { recursive: true });
-  const links = (await tools.localize(table)).flatMap((file, number) => {
-    if (statSync(file.path).size === 0) return [];
-    const link = path.join(folder, `${number}.parquet`);
-    symlinkSync(file.path, link);
-    return quoted(link);
-  });
-  if (links.length === 0) return undefined;
-  const files = `read_parquet([${links}], union_by_name = true, hive_partitioning = false, filename = '${FILE_NUMBER}')`;
-  return `SELECT * REPLACE (parse_filename(${FILE_NUMBER}, true)::INTEGER AS ${FILE_NUMBER}) FROM ${files}`;
 }

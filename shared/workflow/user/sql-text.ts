@@ -11,7 +11,11 @@ export function identifier(name: string): string {
 
 /** Athena reads each parameter as an SQL expression, so a string has to be quoted to stay one. */
 export function sqlLiteral(value: SqlValue): string {
-  if (typeof value === 'string') return quoted(value);
-  if (value === null || typeof value === 'boolean' || Number.isFinite(value)) return String(value);
-  throw new TypeError(`${inspect(value)} cannot be a value of a query.`);
+  checkValue(value, 'a value of a query');
+  return typeof value === 'string' ? quoted(value) : String(value);
+}
+
+export function checkValue(value: unknown, role: string): void {
+  if (value === null || ['string', 'boolean'].includes(typeof value) || Number.isFinite(value)) return;
+  throw new TypeError(`${inspect(value)} cannot be ${role}. Give a string, a number, a boolean or null.`);
 }

@@ -1,5 +1,6 @@
 // Gives a column the type that holds every one of its values exactly. DuckDB's own guesses turn the text `1.10` into
 // 1.1 and `12-03-24` into a date, and round long integers.
+import type { DuckDBConnection } from '@duckdb/node-api';
 import { isPlainObject } from '../../formats/options.ts';
 import type { Json } from '../../json.ts';
 
@@ -9,6 +10,19 @@ const TIME_OF_DAY = /^[T ]([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,6})?(Z|[+-]\d\d
 /** An object with more fields is a dictionary, and stays JSON. As a struct, every row would pay for every key. */
 export const MOST_FIELDS = 2000;
 const DEEPEST = 32;
+
+/** Of a column with no values. Any function takes it, so a query still runs on a day without them. */
+export const NO_TYPE = '"NULL"';
+
+export interface Column {
+  name: string;
+  type: string;
+}
+
+export async function columnsOf(connection: DuckDBConnection, query: string): Promise<Column[]> {
+  const described = await connection.runAndReadAll(`DESCRIBE ${query}`);
+  return described.getRows().map(([name, type]) => ({ name: String(name), type: String(type) }));
+}
 
 /** In order of preference. */
 type Candidates<Value> = Record<string, (value: Value) => boolean>;
@@ -34,6 +48,7 @@ const FOR_NUMBERS: Candidates<number | bigint> = {
 /** The type of a column, narrowed by each value that it is shown. If no candidate holds them all, it is text. */
 export class ExactType<Value> {
   #fitting: [string, (value: Value) => boolean][];
+  #isEmpty = true;
 
   constructor(candidates: Candidates<Value>) {
     this.#fitting = Object.entries(candidates);
@@ -44,10 +59,11 @@ export class ExactType<Value> {
   }
 
   get name(): string {
-    return this.#fitting[0]?.[0] ?? 'VARCHAR';
+    return this.#isEmpty ? NO_TYPE : (this.#fitting[0]?.[0] ?? 'VARCHAR');
   }
 
   add(value: Value): void {
+    this.#isEmpty = false;
     if (this.#fitting.some(([, holds]) => !holds(value))) {
       this.#fitting = this.#fitting.filter(([, holds]) => holds(value));
     }
@@ -89,7 +105,7 @@ export class JsonShape {
     if (this.#kind === 'boolean') return 'BOOLEAN';
     if (this.#kind === 'list') return [this.#items?.structure ?? 'JSON'];
     if (this.#kind === 'any') return 'JSON';
-    if (this.#kind !== 'object') return (this.#strings ?? this.#numbers)?.name ?? 'VARCHAR';
+    if (this.#kind !== 'object') return (this.#strings ?? this.#numbers)?.name ?? NO_TYPE;
     const names = [...this.#fields.keys()];
     if (names.length === 0 || names.some((name) => whyNoColumn(name, names))) return 'JSON';
     return Object.fromEntries([...this.#fields].map(([name, shape]) => [name, shape.structure]));

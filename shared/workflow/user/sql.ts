@@ -2,13 +2,16 @@ import { createRequire } from 'node:module';
 import path from 'node:path';
 import type { DuckDBConnection } from '@duckdb/node-api';
 import { Refusal } from '../../errors.ts';
+import { roundedNumberIn } from '../../formats/jsonl/exact-json.ts';
 import type { Tools } from '../../job/program.ts';
 import type { Json } from '../../json.ts';
+import { refuseUnknownNames } from '../../names.ts';
 import { MB } from '../../units.ts';
 import { MAX_RESULT } from '../questions.ts';
 import type { SqlStep, SqlValue } from '../steps.ts';
-import { addTable, columnsOf } from './sql-tables.ts';
-import { identifier, quoted } from './sql-text.ts';
+import { addTable } from './sql-tables.ts';
+import { checkValue, identifier, quoted } from './sql-text.ts';
+import { columnsOf } from './sql-types.ts';
 
 export interface Query {
   query: string;
@@ -40,7 +43,12 @@ export async function runQuery({ query, values, tables, format }: Query, tools: 
     await connection.run(`SET TimeZone = 'UTC'`);
     for (const table of tables) await addTable(connection, table, tools);
     // Bound, never pasted. A prepared statement is also only ever one statement.
-    await connection.run(`CREATE TEMP TABLE windrow_result AS ${query}`, values);
+    const statement = await connection.prepare(`CREATE TEMP TABLE windrow_result AS ${query}`);
+    const names = Array.from({ length: statement.parameterCount }, (_, index) => statement.parameterName(index + 1));
+    refuseUnknownNames(Object.keys(values), names, 'a $name in the query');
+    for (const name of names) checkValue(values[name], `$${name}`);
+    statement.bind(values);
+    await statement.run();
     const part = path.join(tools.scratch, 'result');
     if (format !== 'parquet') await refuseNonFinite(connection, format);
     const columns = format === 'parquet' ? await exactInParquet(connection) : '*';
@@ -78,15 +86,11 @@ async function exactInParquet(connection: DuckDBConnection): Promise<string> {
   return columns.join();
 }
 
-/** Left out if it is large, or holds what JavaScript would read wrongly: `NaN`, or an integer past 2^53. */
+/** Left out if it is large, or holds what JavaScript would read wrongly: `NaN`, or a number that it would round. */
 function firstRow(json: unknown): { first?: Json } {
-  if (typeof json !== 'string' || Buffer.byteLength(json) > MAX_RESULT / 2) return {};
+  if (typeof json !== 'string' || Buffer.byteLength(json) > MAX_RESULT / 2 || roundedNumberIn(json)) return {};
   try {
-    const first = JSON.parse(json, (_name, value) => {
-      if (Number.isInteger(value) && !Number.isSafeInteger(value)) throw new RangeError();
-      return value;
-    });
-    return { first };
+    return { first: JSON.parse(json) };
   } catch {
     return {};
   }
