@@ -1,3 +1,5 @@
+import { fitsDouble } from '../digits.ts';
+
 const MAYBE_LARGE = /(?:^|[\s:,[-])\d{16}/;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
@@ -19,8 +21,7 @@ export function parseExactJson(text: string): unknown {
 
 /** The first number in a JSON text that `JSON.parse` would round, or take for a double though it is an id. */
 export function roundedNumberIn(text: string): string | undefined {
-  const digitsOf = (number: string): string => number.replace(/e.*|\D/gi, '').replace(/^0+|0+$/g, '');
   const isRounded = (token: string): boolean =>
-    /^-?\d+$/.test(token) ? !Number.isSafeInteger(Number(token)) : digitsOf(token) !== digitsOf(String(Number(token)));
+    /^-?\d+$/.test(token) ? !Number.isSafeInteger(Number(token)) : !fitsDouble(token);
   return text.match(STRING_OR_NUMBER)?.find((token) => !token.startsWith('"') && isRounded(token));
 }

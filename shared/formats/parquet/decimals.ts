@@ -1,3 +1,4 @@
+import { fitsDouble } from '../digits.ts';
 import { BadRecord } from '../input/batches.ts';
 import { show } from '../options.ts';
 import { Unwritable } from '../output/json-text.ts';
@@ -20,15 +21,10 @@ export function decimalText(stored: Unscaled, scale: number): string {
 
 /** The number that prints as this decimal. If there is none, it throws rather than round. */
 export function decimalNumber(text: string): number {
-  const value = Number(text);
-  if (text.length <= SAFE_DIGITS || significant(text) === significant(value.toExponential())) return value;
+  if (text.length <= SAFE_DIGITS || fitsDouble(text)) return Number(text);
   throw new BadRecord(
     `holds ${text}, which a number would round. Declare it 'string', or give { decimals: 'string' }.`,
   );
-}
-
-function significant(text: string): string {
-  return text.replace(/e.*|\D/g, '').replace(/^0+|0+$/g, '');
 }
 
 /** The digits to store for `value`, which must fit without rounding. */

@@ -1,6 +1,7 @@
 // Gives a column the type that holds every one of its values exactly. DuckDB's own guesses turn the text `1.10` into
 // 1.1 and `12-03-24` into a date, and round long integers.
 import type { DuckDBConnection } from '@duckdb/node-api';
+import { significantDigits } from '../../formats/digits.ts';
 import { isPlainObject } from '../../formats/options.ts';
 import type { Json } from '../../json.ts';
 
@@ -144,5 +145,5 @@ function isDay(cell: string): boolean {
 
 /** A double holds any 15 significant digits. */
 function isShortDecimal(cell: string): boolean {
-  return /^-?(0|[1-9]\d{0,14})(\.\d+)?$/.test(cell) && cell.replace(/\D/g, '').replace(/^0+|0+$/g, '').length <= 15;
+  return /^-?(0|[1-9]\d{0,14})(\.\d+)?$/.test(cell) && significantDigits(cell).length <= 15;
 }
